@@ -1,0 +1,1 @@
+"""The `mlagents-tf` command line, one module per command."""

@@ -1,0 +1,93 @@
+"""Dispatch to a command, and turn errors into messages and exit statuses.
+
+A command is a module of this package with `add_arguments(parser)` and `run(arguments) -> int`. It imports
+its work inside `run`, so that `--help` and config errors never wait for TensorFlow.
+"""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from mlagents_tf import __version__
+from mlagents_tf.core.errors import MlAgentsError
+
+COMMANDS = {
+    "train": "Train against a Unity build, the editor, a built-in task or a Gymnasium environment",
+    "config": "Print what a config of any era resolves to, or upgrade it",
+    "inspect": "Describe a demonstration, checkpoint, run folder or ONNX model",
+    "export": "Write an ONNX model for Unity from a run, checkpoint or frozen graph",
+    "evaluate": "Play a checkpoint or an ONNX model and report its mean return",
+    "replay": "Run a recorded case of the legacy trainer",
+    "player": "Serve a built-in task or Gymnasium environment as a Unity build would",
+    "sweep": "Train once per seed, with this trainer or an official one",
+    "compare": "Judge a candidate's runs against a baseline's",
+}
+_INTERRUPTED = 130
+
+logger = logging.getLogger("mlagents_tf")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return prefix + super().format(record)
+
+
+class _StandardError(logging.Handler):
+    """Looks `sys.stderr` up for each line, because the progress bar redirects it while it is drawn."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="mlagents-tf", description="A TensorFlow trainer for Unity ML-Agents: recurrent SAC and PPO."
+    )
+    parser.add_argument("--version", action="version", version=f"mlagents-tf {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary}.")
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"mlagents_tf.cli.{name}")
+            module.add_arguments(command)
+            command.add_argument("--debug", action="store_true", help="show the traceback of an error")
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+def _prepare_output() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A name in another script must not end a run.
+    if not logger.handlers:
+        handler = _StandardError()
+        handler.setFormatter(_Formatter())
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _prepare_output()
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        return int(arguments.run(arguments))
+    except KeyboardInterrupt:
+        logger.error("Interrupted.")
+        return _INTERRUPTED
+    except Exception as error:
+        if arguments.debug:
+            raise
+        if isinstance(error, MlAgentsError | OSError):
+            logger.error("%s", error)
+        else:
+            logger.error(
+                "Unexpected %s: %s\nRun again with --debug to see where.", type(error).__name__, error
+            )
+        return error.exit_status if isinstance(error, MlAgentsError) else 1

@@ -1,0 +1,1 @@
+"""Settings: the schema, and the readers of each era's files."""

@@ -1,0 +1,1 @@
+"""Types, errors and file helpers that every layer shares."""

@@ -1,0 +1,137 @@
+"""The values that cross layers.
+
+Shape letters: n agents, V vector width, A continuous actions, K discrete branches, S the sum of their
+sizes, m memory size.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+State = dict[str, Any]
+"""What an object needs to resume exactly: a tree of dicts (text keys) and lists over arrays and JSON scalars."""
+
+PLAYER_SHIFT = 32
+"""An agent id is `player << PLAYER_SHIFT | id in that player`. A restarted player gets a new number."""
+
+
+@dataclass(frozen=True)
+class SensorSpec:
+    shape: tuple[int, ...]
+    """(size,) for a vector; (height, width, channels) for a camera or grid, whatever the wire's layout."""
+    name: str = ""
+
+    @property
+    def is_camera(self) -> bool:
+        return len(self.shape) == 3
+
+
+@dataclass(frozen=True)
+class BehaviorSpec:
+    """What a behavior's agents observe and do. Sensors are in the agent's own order."""
+
+    sensors: tuple[SensorSpec, ...]
+    continuous: int = 0
+    branches: tuple[int, ...] = ()
+
+    @cached_property
+    def vector_size(self) -> int:
+        return sum(sensor.shape[0] for sensor in self.sensors if not sensor.is_camera)
+
+    @cached_property
+    def cameras(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(sensor.shape for sensor in self.sensors if sensor.is_camera)
+
+
+class Steps(NamedTuple):
+    """A row per agent that reported. An id can appear twice: its episode ended, and a new one began."""
+
+    agent_id: np.ndarray
+    """[n] int64."""
+    vector: np.ndarray
+    """[n, V] float32: every vector sensor, joined in order. V may be 0."""
+    cameras: tuple[np.ndarray, ...]
+    """Each [n, height, width, channels]: uint8 if it came compressed, else float32."""
+    reward: np.ndarray
+    """[n] float32, earned by the agent's previous action."""
+    terminated: np.ndarray
+    """[n] bool: the episode ended for good."""
+    truncated: np.ndarray
+    """[n] bool: the episode hit its time limit. Never set together with `terminated`."""
+    action_mask: np.ndarray
+    """[n, S] float32, 1 where a choice is allowed. S may be 0."""
+
+    @property
+    def done(self) -> np.ndarray:
+        return self.terminated | self.truncated
+
+
+class Actions(NamedTuple):
+    """A row for each row of a `Steps` that is not done, in the same order."""
+
+    continuous: np.ndarray
+    """[n, A] float32 in [-1, 1]. A may be 0."""
+    discrete: np.ndarray
+    """[n, K] int32. K may be 0."""
+
+
+class Statistic(NamedTuple):
+    """A number that the game reports for TensorBoard."""
+
+    tag: str
+    value: float
+    aggregation: Literal["mean", "latest", "sum", "histogram"] = "mean"
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The distribution of an environment parameter."""
+
+    kind: Literal["constant", "uniform", "gaussian", "multirangeuniform"]
+    values: tuple[float, ...]
+    """(value,), (min, max), (mean, deviation), or (min, max, min, max, ...)."""
+    seed: int = 0
+
+    def draw(self, rng: np.random.Generator) -> float:
+        if self.kind == "constant":
+            return self.values[0]
+        if self.kind == "gaussian":
+            return float(rng.normal(self.values[0], self.values[1]))
+        ranges = np.reshape(self.values, (-1, 2))
+        widths = np.abs(ranges[:, 1] - ranges[:, 0])
+        low, high = ranges[rng.choice(len(ranges), p=widths / widths.sum() if widths.any() else None)]
+        return float(low + (high - low) * rng.random())
+
+
+@dataclass(frozen=True)
+class PolicySpec:
+    """Everything that decides the shape of a policy's network."""
+
+    behavior: BehaviorSpec
+    trainer: Literal["ppo", "sac"]
+    hidden_units: int
+    num_layers: int
+    normalize: bool = False
+    vis_encode_type: str = "simple"
+    memory_size: int = 0
+    """0 for a feed-forward policy."""
+    cell: Literal["lstm", "gru"] = "lstm"
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    """A policy apart from any graph."""
+
+    spec: PolicySpec
+    weights: dict[str, np.ndarray]
+    """By the variable names of ML-Agents 0.15, the normaliser's included."""
+    step: int = 0
+    unity_package: str | None = None
+    """The package version that the player announced in training, if any."""
+
+
+def pixels(camera: np.ndarray) -> np.ndarray:
+    """A camera column as the networks read it: float32, with uint8 scaled to [0, 1]."""
+    return camera / np.float32(255) if camera.dtype == np.uint8 else camera

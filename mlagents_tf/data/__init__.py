@@ -1,0 +1,1 @@
+"""Experience in numpy columns, from single steps to mini-batches."""

@@ -1,0 +1,1 @@
+"""Sources of experience: Unity players, built-in tasks and Gymnasium."""

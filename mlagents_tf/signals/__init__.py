@@ -1,0 +1,1 @@
+"""Reward signals and behavioral cloning."""
