@@ -1,0 +1,36 @@
+"""`policy.json`, beside our checkpoints: what the weights cannot tell, such as the sensors' order."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import write_text
+from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
+
+FILE_NAME = "policy.json"
+FORMAT_VERSION = 1
+
+
+def write_policy_file(folder: Path, spec: PolicySpec, unity_package: str | None) -> None:
+    content = {"format_version": FORMAT_VERSION, "unity_package": unity_package, **dataclasses.asdict(spec)}
+    write_text(folder / FILE_NAME, json.dumps(content, indent=2) + "\n")
+
+
+def read_policy_file(folder: Path) -> tuple[PolicySpec, str | None] | None:
+    """The network and the Unity package that it was trained with; None if the folder has no such file."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        return None
+    try:
+        content = json.loads(path.read_bytes())
+        if (version := content.pop("format_version")) > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}. Upgrade mlagents-tf to read it.")
+        behavior, package = content.pop("behavior"), content.pop("unity_package")
+        sensors = tuple(SensorSpec(tuple(sensor["shape"]), sensor["name"]) for sensor in behavior["sensors"])
+        spec = BehaviorSpec(sensors, behavior["continuous"], tuple(behavior["branches"]))
+        return PolicySpec(spec, **content), package
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged ({error!r}). Delete it: the network is then read from the weights."
+        ) from error
