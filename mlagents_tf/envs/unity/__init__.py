@@ -1,0 +1,1 @@
+"""Both ends of the ML-Agents protocol, and demonstration files."""
