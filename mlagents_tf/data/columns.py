@@ -1,0 +1,68 @@
+"""Experience as named arrays with one row per step. A column of width 0 is left out."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from mlagents_tf.core.types import BehaviorSpec
+
+Columns = dict[str, np.ndarray]
+Value = TypeVar("Value")
+
+ACTIONS = ("continuous_action", "discrete_action")
+
+
+def observation_names(behavior: BehaviorSpec) -> tuple[str, ...]:
+    cameras = tuple(f"visual_obs{index}" for index in range(len(behavior.cameras)))
+    return (*cameras, "vector_obs") if behavior.vector_size else cameras
+
+
+def observation_columns(vector: np.ndarray, cameras: Sequence[np.ndarray]) -> Columns:
+    columns = {f"visual_obs{index}": camera for index, camera in enumerate(cameras)}
+    if vector.shape[1]:
+        columns["vector_obs"] = vector
+    return columns
+
+
+def row_shapes(behavior: BehaviorSpec) -> dict[str, tuple[tuple[int, ...], type]]:
+    """The shape and type, inside the graph, of one row of each column."""
+    continuous, branches, choices = behavior.continuous, len(behavior.branches), sum(behavior.branches)
+    shapes: dict[str, tuple[tuple[int, ...], type]] = {
+        **{f"visual_obs{index}": (shape, np.float32) for index, shape in enumerate(behavior.cameras)},
+        "vector_obs": ((behavior.vector_size,), np.float32),
+        "continuous_action": ((continuous,), np.float32),  # As sent to the environment.
+        "pre_action": ((continuous,), np.float32),  # PPO's sample, before it is clipped and scaled.
+        "continuous_log_probs": ((continuous,), np.float32),
+        "noise": ((continuous,), np.float32),  # Standard normal.
+        "discrete_action": ((branches,), np.int32),
+        "prev_action": ((branches,), np.int32),
+        "discrete_log_probs": ((choices,), np.float32),
+        "action_mask": ((choices,), np.float32),  # 1 where allowed.
+        "gumbel_noise": ((choices,), np.float32),
+        "environment_rewards": ((), np.float32),
+        "done": ((), np.float32),
+        "masks": ((), np.float32),  # 0 on padding.
+    }
+    return {name: row for name, row in shapes.items() if 0 not in row[0]}
+
+
+def take(columns: Mapping[str, np.ndarray], rows: np.ndarray | slice) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def concatenate(parts: Sequence[Mapping[str, np.ndarray]]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def row_count(columns: Mapping[str, np.ndarray]) -> int:
+    return len(next(iter(columns.values())))
+
+
+def prefixed(columns: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    return {prefix + name: column for name, column in columns.items()}
+
+
+def under(columns: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    """The columns whose names start with `prefix`, without it."""
+    return {name[len(prefix) :]: column for name, column in columns.items() if name.startswith(prefix)}

@@ -1,0 +1,59 @@
+"""`tf.train.Saver` checkpoints on disk: the `checkpoint` file that lists them, and their tensors."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import write_text
+
+LIST_NAME = "checkpoint"
+SUFFIXES = (".data-00000-of-00001", ".index")
+
+
+def listed_checkpoints(folder: Path) -> list[Path]:
+    """The prefixes that the folder's `checkpoint` file names, the current one first, then newest to oldest.
+
+    Only their last components count: the file often holds paths of the machine that wrote it. The highest
+    number is not the latest, since a step count can restart. Empty if there is no such file.
+    """
+    path = folder / LIST_NAME
+    if not path.is_file():
+        return []
+    try:
+        state = text_format.Parse(path.read_text("utf-8-sig", errors="replace"), CheckpointState())
+    except (text_format.ParseError, ValueError) as error:
+        raise InputError(
+            f'{path} is damaged. Replace its text with: model_checkpoint_path: "model-STEP.ckpt"'
+        ) from error
+    listed = [state.model_checkpoint_path, *reversed(state.all_model_checkpoint_paths)]
+    names = (re.split(r"[\\/]", entry)[-1] for entry in listed)
+    return [folder / name for name in dict.fromkeys(names) if name]
+
+
+def write_checkpoint_list(folder: Path, prefixes: Sequence[Path]) -> None:
+    """Replace the `checkpoint` file. `prefixes` are in `folder`, newest first."""
+    state = CheckpointState(
+        model_checkpoint_path=prefixes[0].name,
+        all_model_checkpoint_paths=[prefix.name for prefix in reversed(prefixes)],
+    )
+    write_text(folder / LIST_NAME, text_format.MessageToString(state))
+
+
+def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
+    """Every variable of a checkpoint, each verified against its checksum."""
+    for suffix in SUFFIXES:
+        if not (part := prefix.with_name(prefix.name + suffix)).is_file():
+            raise InputError(f"{part} is missing, so the checkpoint {prefix.name} cannot be read.")
+    try:
+        # The reader takes its argument for a file pattern and for a path at once, so it needs a plain name.
+        reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
+        return {name: np.asarray(reader.get_tensor(name)) for name in reader.get_variable_to_shape_map()}
+    except (tf.errors.OpError, RuntimeError, ValueError, IndexError) as error:
+        reason = str(getattr(error, "message", error)).partition("\n")[0]
+        raise InputError(f"The checkpoint {prefix} is damaged: {reason}") from error

@@ -1,0 +1,69 @@
+"""One function of tensors, run by either engine."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+import numpy as np
+import tensorflow as tf
+
+from mlagents_tf.core.types import pixels
+from mlagents_tf.data.columns import Columns
+from mlagents_tf.graph.inputs import Batch
+from mlagents_tf.graph.runtime import Call, Runtime
+
+Engine = Literal["feed", "compiled"]
+FeedDict = dict[tf.Tensor, np.ndarray]
+
+logger = logging.getLogger(__name__)
+
+
+class Program:
+    """Runs `function` on `placeholders`, op by op or compiled by XLA. It is traced on first use.
+
+    Both engines go through `tf.function`, which keeps variable reads and writes in program order. The
+    compiled engine compiles again for each new set of input shapes.
+    """
+
+    def __init__(
+        self, runtime: Runtime, function: Callable[[Batch], Batch], placeholders: Batch, engine: Engine
+    ) -> None:
+        self._runtime, self._function = runtime, function
+        self.placeholders = dict(placeholders)
+        self.engine = engine
+        self._call: Call | None = None
+        self._output_names: list[str] = []
+
+    def feed_dict(self, columns: Mapping[str, np.ndarray]) -> FeedDict:
+        return {tensor: pixels(columns[name]) for name, tensor in self.placeholders.items()}
+
+    def run(self, feed: FeedDict) -> Columns:
+        return self._run([feed[tensor] for tensor in self.placeholders.values()])
+
+    def __call__(self, columns: Mapping[str, np.ndarray]) -> Columns:
+        return self._run([pixels(columns[name]) for name in self.placeholders])
+
+    def _run(self, arrays: list[np.ndarray]) -> Columns:
+        results = self._call(*arrays) if self._call else self._first_run(arrays)
+        return dict(zip(self._output_names, results))
+
+    def _first_run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        try:
+            call = self._build()
+            results = call(*arrays)
+        except tf.errors.OpError as error:
+            if self.engine == "feed":
+                raise
+            reason = error.message.strip().partition("\n")[0]
+            logger.warning("XLA failed, so training goes on with the slower feed engine: %s", reason)
+            self.engine = "feed"
+            return self._first_run(arrays)
+        self._call = call
+        return results
+
+    def _build(self) -> Call:
+        with self._runtime.graph.as_default():
+            traced = tf.function(self._function, autograph=False, jit_compile=self.engine == "compiled")
+            outputs = traced(self.placeholders)
+        self._output_names = list(outputs)
+        return self._runtime.bind(self.placeholders.values(), outputs.values())

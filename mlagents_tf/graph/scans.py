@@ -1,0 +1,138 @@
+"""The time loops of the recurrent cells, with their backward passes written by hand.
+
+Automatic differentiation of a loop accumulates the recurrent kernel's gradient one step at a time and
+saves every intermediate. Here only the part that is truly sequential stays in the loop; the rest is a few
+large operations over all steps. No gradient reaches the initial memory, which is always an input.
+"""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+Tensors = tuple[tf.Tensor, ...]
+FORGET_BIAS = 1.0
+
+
+def _previous(initial: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
+    """[T, B, width] shifted one step later, with `initial` [B, width] first."""
+    return tf.concat([initial[None], steps[:-1]], axis=0)
+
+
+def _summed_outer(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    """[T, B, i] and [T, B, j] to [i, j]: a recurrent kernel's gradient."""
+    return tf.matmul(
+        tf.reshape(left, [-1, left.shape[2]]), tf.reshape(right, [-1, right.shape[2]]), transpose_a=True
+    )
+
+
+def lstm_gates(logits: tf.Tensor) -> Tensors:
+    """[..., 4 * units] to the input gate, candidate, forget gate and output gate."""
+    units = logits.shape[-1] // 4
+    write, candidate, forget, read = (logits[..., i * units : (i + 1) * units] for i in range(4))
+    return tf.sigmoid(write), tf.tanh(candidate), tf.sigmoid(forget + FORGET_BIAS), tf.sigmoid(read)
+
+
+@tf.custom_gradient
+def lstm_scan(
+    projected: tf.Tensor, kernel: tf.Tensor, c0: tf.Tensor, h0: tf.Tensor
+) -> tuple[Tensors, Callable[..., Tensors]]:
+    """h and c after each step, both [T, B, units]. Only h carries a gradient.
+
+    Args:
+        projected: [T, B, 4 * units] the input's and the bias's share of the gates.
+        kernel: [units, 4 * units] the recurrent weights.
+        c0, h0: [B, units] the initial memory.
+    """
+
+    def forward(previous: Tensors, projected_step: tf.Tensor) -> Tensors:
+        h, c, _ = previous
+        logits = projected_step + tf.matmul(h, kernel)
+        write, candidate, forget, read = lstm_gates(logits)
+        c = c * forget + write * candidate
+        return tf.tanh(c) * read, c, logits
+
+    hs, cs, logits = tf.scan(forward, projected, (h0, c0, projected[0]), parallel_iterations=1)
+
+    def gradient(d_hs: tf.Tensor, _: tf.Tensor) -> Tensors:
+        write, candidate, forget, read = lstm_gates(logits)
+        squashed = tf.tanh(cs)
+        h_by_c = read * (1 - tf.square(squashed))
+        slopes = [  # Of c for the first three gates' logits, and of h for the last.
+            candidate * write * (1 - write),
+            write * (1 - tf.square(candidate)),
+            _previous(c0, cs) * forget * (1 - forget),
+            squashed * read * (1 - read),
+        ]
+        transposed = tf.transpose(kernel)
+
+        def backward(later: Tensors, step: Tensors) -> Tensors:
+            d_output, h_by_c, forget, slopes = step
+            d_h = d_output + tf.matmul(later[0], transposed)
+            d_c = later[1] + d_h * h_by_c
+            return tf.concat([d_c, d_c, d_c, d_h], axis=1) * slopes, d_c * forget
+
+        d_logits, _ = tf.scan(
+            backward,
+            (d_hs, h_by_c, forget, tf.concat(slopes, axis=2)),
+            (tf.zeros_like(projected[0]), tf.zeros_like(c0)),
+            parallel_iterations=1,
+            reverse=True,
+        )
+        return d_logits, _summed_outer(_previous(h0, hs), d_logits), None, None
+
+    return (hs, cs), gradient
+
+
+@tf.custom_gradient
+def gru_scan(
+    projected_gates: tf.Tensor,
+    projected_candidate: tf.Tensor,
+    gate_kernel: tf.Tensor,
+    candidate_kernel: tf.Tensor,
+    h0: tf.Tensor,
+) -> tuple[tf.Tensor, Callable[..., Tensors]]:
+    """h after each step, [T, B, units].
+
+    Args:
+        projected_gates: [T, B, 2 * units] the input's and the bias's share of the reset and update gates.
+        projected_candidate: [T, B, units] their share of the candidate.
+        gate_kernel, candidate_kernel: [units, 2 * units] and [units, units], the recurrent weights.
+        h0: [B, units] the initial memory.
+    """
+    units = h0.shape[1]
+
+    def forward(previous: Tensors, step: Tensors) -> Tensors:
+        h = previous[0]
+        gates = tf.sigmoid(step[0] + tf.matmul(h, gate_kernel))
+        candidate = tf.tanh(step[1] + tf.matmul(gates[:, :units] * h, candidate_kernel))
+        return candidate + gates[:, units:] * (h - candidate), gates, candidate
+
+    hs, gates, candidates = tf.scan(
+        forward, (projected_gates, projected_candidate), (h0, projected_gates[0], h0), parallel_iterations=1
+    )
+
+    def gradient(d_hs: tf.Tensor) -> Tensors:
+        before, reset, keep = _previous(h0, hs), gates[..., :units], gates[..., units:]
+        candidate_slope = (1 - keep) * (1 - tf.square(candidates))
+        gate_slopes = tf.concat([before, before - candidates], axis=2) * gates * (1 - gates)
+        gate_transposed, candidate_transposed = tf.transpose(gate_kernel), tf.transpose(candidate_kernel)
+
+        def backward(later: Tensors, step: Tensors) -> Tensors:
+            d_output, reset, keep, candidate_slope, gate_slopes = step
+            d_h = d_output + later[0]
+            d_candidate = d_h * candidate_slope
+            d_reset_h = tf.matmul(d_candidate, candidate_transposed)
+            d_gates = tf.concat([d_reset_h, d_h], axis=1) * gate_slopes
+            return d_h * keep + d_reset_h * reset + tf.matmul(d_gates, gate_transposed), d_gates, d_candidate
+
+        _, d_gates, d_candidates = tf.scan(
+            backward,
+            (d_hs, reset, keep, candidate_slope, gate_slopes),
+            (tf.zeros_like(h0), tf.zeros_like(gates[0]), tf.zeros_like(h0)),
+            parallel_iterations=1,
+            reverse=True,
+        )
+        d_kernels = _summed_outer(before, d_gates), _summed_outer(reset * before, d_candidates)
+        return d_gates, d_candidates, *d_kernels, None
+
+    return hs, gradient

@@ -1,0 +1,85 @@
+"""Where layers get their weights: a full checkpoint name and an initialiser in, a tensor out."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Literal, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.seeds import generator
+
+Shape = tuple[int, ...]
+Initializer = Callable[[np.random.Generator, Shape], np.ndarray]
+Role = Literal["weight", "state", "setting", "extra"]
+"""A weight is trained; state is not. A setting mirrors the config. An extra is absent from older checkpoints."""
+
+_TRUNCATED_DEVIATION = 0.87962566  # Of a standard normal cut at two deviations.
+
+
+def filled(value: float, dtype: type = np.float32) -> Initializer:
+    return lambda _, shape: np.full(shape, value, dtype)
+
+
+def glorot_uniform(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    limit = math.sqrt(6 / (math.prod(shape[:-2]) * (shape[-2] + shape[-1])))
+    return rng.uniform(-limit, limit, shape).astype(np.float32)
+
+
+def variance_scaling(scale: float) -> Initializer:
+    def draw(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+        values = rng.standard_normal(shape)
+        while (outside := np.abs(values) > 2).any():
+            values[outside] = rng.standard_normal(outside.sum())
+        return (values * math.sqrt(scale / shape[0]) / _TRUNCATED_DEVIATION).astype(np.float32)
+
+    return draw
+
+
+class Store(Protocol):
+    def get(self, name: str, shape: Shape, initializer: Initializer, role: Role = "weight") -> tf.Tensor: ...
+
+
+class Variables:
+    """Resource variables for training. Each is initialised by feeding its `initial_value` placeholder."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self.by_name: dict[str, tf.Variable] = {}
+        self.roles: dict[str, Role] = {}
+        self.uninitialized: dict[str, np.ndarray] = {}
+
+    def get(self, name: str, shape: Shape, initializer: Initializer, role: Role = "weight") -> tf.Variable:
+        if name in self.by_name:
+            raise ValueError(f"variable {name} already exists")
+        # Seeded by name, so that adding a network never changes another's initial weights.
+        value = initializer(generator(self._seed, "weights", name), shape)
+        source = tf.compat.v1.placeholder(value.dtype, shape, "initial_value")
+        variable = tf.compat.v1.get_variable(
+            name, initializer=source, dtype=source.dtype, trainable=role == "weight", use_resource=True
+        )
+        self.by_name[name], self.roles[name], self.uninitialized[name] = variable, role, value
+        return variable
+
+    def weights(self, *prefixes: str) -> dict[str, tf.Variable]:
+        """The trained variables whose names start with one of `prefixes`."""
+        return {
+            name: variable
+            for name, variable in self.by_name.items()
+            if self.roles[name] == "weight" and name.startswith(prefixes)
+        }
+
+
+class Constants:
+    """Saved weights as constants, for graphs that only act."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights = weights
+
+    def get(self, name: str, shape: Shape, initializer: Initializer, role: Role = "weight") -> tf.Tensor:
+        if name not in self._weights:
+            raise InputError(f"The saved policy has no variable {name}, which its network needs.")
+        if (found := np.shape(self._weights[name])) != shape:
+            raise InputError(f"The saved policy's {name} has shape {found}, but its network needs {shape}.")
+        return tf.constant(self._weights[name])
