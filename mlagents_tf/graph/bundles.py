@@ -1,6 +1,8 @@
 """`tf.train.Saver` checkpoints on disk: the `checkpoint` file that lists them, and their tensors."""
 
 import re
+import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,15 +47,29 @@ def write_checkpoint_list(folder: Path, prefixes: Sequence[Path]) -> None:
     write_text(folder / LIST_NAME, text_format.MessageToString(state))
 
 
+def bundle_files(prefix: Path) -> list[Path]:
+    return [prefix.with_name(prefix.name + suffix) for suffix in SUFFIXES]
+
+
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
     """Every variable of a checkpoint, each verified against its checksum."""
-    for suffix in SUFFIXES:
-        if not (part := prefix.with_name(prefix.name + suffix)).is_file():
+    for part in bundle_files(prefix):
+        if not part.is_file():
             raise InputError(f"{part} is missing, so the checkpoint {prefix.name} cannot be read.")
     try:
-        # The reader takes its argument for a file pattern and for a path at once, so it needs a plain name.
-        reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
-        return {name: np.asarray(reader.get_tensor(name)) for name in reader.get_variable_to_shape_map()}
+        if not re.search(r"[][*?\\]", prefix.as_posix()):
+            return _read(prefix)
+        # TensorFlow's reader would take this path for a pattern.
+        with tempfile.TemporaryDirectory() as folder:
+            plain = Path(folder, "model")
+            for part, copy in zip(bundle_files(prefix), bundle_files(plain)):
+                shutil.copyfile(part, copy)
+            return _read(plain)
     except (tf.errors.OpError, RuntimeError, ValueError, IndexError) as error:
         reason = str(getattr(error, "message", error)).partition("\n")[0]
         raise InputError(f"The checkpoint {prefix} is damaged: {reason}") from error
+
+
+def _read(prefix: Path) -> dict[str, np.ndarray]:
+    reader = tf.compat.v1.train.NewCheckpointReader(str(prefix))
+    return {name: np.asarray(reader.get_tensor(name)) for name in reader.get_variable_to_shape_map()}
