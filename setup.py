@@ -47,6 +47,7 @@ setup(
             "types-PyYAML",
             "types-protobuf",
             "build",
+            "gymnasium>=1.1",
         ],
     },
     entry_points={"console_scripts": ["mlagents-tf = mlagents_tf.cli.main:main"]},

@@ -68,4 +68,14 @@ def episodes(env, policy, steps):
 
 
 def mean_return(env, policy, steps):
-    return np.mean([episode.total for episode in episodes(env, policy, steps)])
+    """Over each agent's first episode: counting all that end within `steps` would favour short ones."""
+    report = env.reset()
+    name = next(iter(report.steps))
+    totals = np.zeros(report.steps[name].agent_id.max() + 1)
+    playing = np.ones(len(totals), bool)
+    for rows in (later.steps[name] for later in reports(env, policy, steps, report)):
+        np.add.at(totals, rows.agent_id, rows.reward * playing[rows.agent_id])
+        playing[rows.agent_id[rows.done]] = False
+        if not playing.any():
+            return totals.mean()
+    raise AssertionError(f"An episode is longer than {steps} steps.")

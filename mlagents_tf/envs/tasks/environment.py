@@ -8,6 +8,7 @@ import numpy as np
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import Actions, Sampler, State, Statistic, Steps
 from mlagents_tf.envs.base import PlayerInfo, Report
+from mlagents_tf.envs.rows import idle_actions, join_steps
 from mlagents_tf.envs.tasks.task import Task
 
 logger = logging.getLogger(__name__)
@@ -25,10 +26,7 @@ class TaskEnvironment:
         self._parameters: dict[str, Sampler] = {}
         self._areas = np.arange(task.count)
         self._elapsed = np.zeros(task.count, np.int64)
-        self._idle = Actions(
-            np.zeros((task.count, task.spec.continuous), np.float32),
-            np.zeros((task.count, len(task.spec.branches)), np.int32),
-        )
+        self._idle = idle_actions(task.spec, task.count)
         self._actions: Mapping[str, Actions] = {}
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
@@ -63,7 +61,7 @@ class TaskEnvironment:
         self._begin(ended)
         reward[ended] = 0
         running = self._running(reward).steps
-        return Report({name: _join(last[name], running[name]) for name in self.specs}, statistics)
+        return Report({name: join_steps(last[name], running[name]) for name in self.specs}, statistics)
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -87,8 +85,8 @@ class TaskEnvironment:
         world = self._world()
         if _shapes(world) != _shapes(state["world"]):
             raise InputError(
-                f"The run was saved on another task, or with other than {self._task.count * self._task.teams} "
-                "agents. Resume with the --env and --num-envs that it was started with."
+                "The run was saved on another task, or with another number of agents. "
+                "Resume with the --env and --num-envs that it was started with."
             )
         for name, array in world.items():
             array[...] = state["world"][name]
@@ -132,15 +130,3 @@ class TaskEnvironment:
 
 def _shapes(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in arrays.items()}
-
-
-def _join(first: Steps, second: Steps) -> Steps:
-    return Steps(
-        np.concatenate((first.agent_id, second.agent_id)),
-        np.concatenate((first.vector, second.vector)),
-        tuple(np.concatenate(pair) for pair in zip(first.cameras, second.cameras)),
-        np.concatenate((first.reward, second.reward)),
-        np.concatenate((first.terminated, second.terminated)),
-        np.concatenate((first.truncated, second.truncated)),
-        np.concatenate((first.action_mask, second.action_mask)),
-    )

@@ -11,7 +11,7 @@ from mlagents_tf.envs.tasks.task import Task, View, discrete_actions
 
 _FORWARD, _BACK, _LEFT, _RIGHT = 1, 2, 3, 4
 _WALL, _SIGN_O, _SIGN_X, _DOOR_O, _DOOR_X, _MISS, _DISTANCE = range(7)
-"""The floats of a ray, as Unity lays them out: a flag per tag, one for a miss, and the share of its length."""
+"""The floats of a ray, as Unity lays them out: a flag per tag, one for a miss, and the hit's distance."""
 _RAY_DEGREES = (0, -30, 30, -90, 90)
 _RAY_LENGTH = 4
 _STEP_COST = 0.01

@@ -36,7 +36,7 @@ _PICTURES, _MASKS = _pictures(), _masks()
 
 
 class Look(Task):
-    """Arriving pays 1 and any other step costs 0.05. Branch 0 moves between rows, branch 1 between columns."""
+    """Arriving pays 1 and any other step costs 0.05. Branch 0 changes the row, branch 1 the column."""
 
     behavior = "Look"
     spec = BehaviorSpec((SensorSpec(_PICTURES.shape[2:], "camera"),), branches=(3, 4))

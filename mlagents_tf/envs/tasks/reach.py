@@ -42,7 +42,7 @@ class Reach(Task):
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         self.velocity += _RESPONSE * (actions[0].continuous.clip(-1, 1) - self.velocity)
         self.position += _STEP_SECONDS * self.velocity
-        outside = (np.abs(self.position) > _EDGE).any(axis=1)
+        outside = np.abs(self.position).max(axis=1) > _EDGE
         return np.where(outside, -1, np.maximum(0.1 - 0.05 * self._distance(), 0)), outside
 
     def scripted(self, team: int) -> Actions:

@@ -45,7 +45,7 @@ class Task(ABC):
 
     @abstractmethod
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
-        """Apply each team's actions. Returns team 0's [n] reward (team 1 gets its negative) and [n] endings."""
+        """Apply each team's actions. Returns team 0's [n] reward, which team 1 loses, and [n] endings."""
 
     @abstractmethod
     def scripted(self, team: int) -> Actions:
