@@ -1,0 +1,337 @@
+"""A behavior's settings and their defaults, under the key names of ML-Agents 1.1."""
+
+import dataclasses
+from dataclasses import field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from mlagents_tf.config.fields import (
+    DERIVED,
+    WORD,
+    Count,
+    Fraction,
+    Interval,
+    NonNegative,
+    Positive,
+    Real,
+    Size,
+    Steps,
+    fill,
+    no_effect,
+    settings,
+)
+from mlagents_tf.config.numerics import Numerics, resolve_numerics
+
+Schedule = Annotated[Literal["constant", "linear"], WORD]
+Encoder = Annotated[Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"], WORD]
+
+
+@settings
+class PPOSettings:
+    """The hyperparameters of PPO."""
+
+    batch_size: Size = 1024
+    """Steps in each gradient update."""
+    buffer_size: Size = 10240
+    """Steps collected before each round of updates."""
+    learning_rate: NonNegative = 3e-4
+    """Adam's step size at the start of the run."""
+    learning_rate_schedule: Schedule = "linear"
+    """`linear` falls to zero at `max_steps`."""
+    beta: Real = 5e-3
+    """The weight of the entropy bonus."""
+    epsilon: NonNegative = 0.2
+    """How far an update may move the probability ratio from 1."""
+    lambd: Fraction = 0.95
+    """The lambda of generalised advantage estimation."""
+    num_epoch: Size = 3
+    """Passes over the buffer in each round."""
+    beta_schedule: Schedule = DERIVED
+    """By default `learning_rate_schedule`. Under 0.15 numerics beta always decays."""
+    epsilon_schedule: Schedule = DERIVED
+    """By default `learning_rate_schedule`. Under 0.15 numerics epsilon always decays."""
+    shared_critic: bool = no_effect(False)
+    """The critic always has its own network."""
+
+    def __post_init__(self) -> None:
+        fill(self, beta_schedule=self.learning_rate_schedule, epsilon_schedule=self.learning_rate_schedule)
+
+
+CADENCE_0_15 = ("train_interval", "num_update", "reward_signal_num_update")
+CADENCE_0_16 = ("steps_per_update", "reward_signal_steps_per_update")
+
+
+@settings
+class SACSettings:
+    """The hyperparameters of SAC. The keys of one cadence are all filled in, and the other's are empty."""
+
+    batch_size: Size = 128
+    """Steps in each gradient update."""
+    buffer_size: Size = 50000
+    """Steps that the replay buffer holds."""
+    learning_rate: NonNegative = 3e-4
+    """Adam's step size at the start of the run."""
+    learning_rate_schedule: Schedule = "constant"
+    """`linear` falls to zero at `max_steps`."""
+    buffer_init_steps: Count = 0
+    """Steps collected before the first update."""
+    tau: Fraction = 0.005
+    """How far the target network moves towards the value network in each update."""
+    init_entcoef: Positive = 1.0
+    """The entropy coefficient at the start of the run."""
+    save_replay_buffer: bool = False
+    """Save the replay buffer with every checkpoint, and not only at exit."""
+    steps_per_update: Positive | None = None
+    """Agent steps for each update. By default 1, unless the cadence of 0.15 (`train_interval`) is in use."""
+    reward_signal_steps_per_update: Positive | None = None
+    """Agent steps for each update of curiosity, GAIL or RND. By default `steps_per_update`."""
+    train_interval: Size | None = None
+    """The cadence of 0.15: update when the step count is a multiple of this. There, by default 1."""
+    num_update: Size | None = None
+    """The cadence of 0.15: updates each time. There, by default 1."""
+    reward_signal_num_update: Count | None = None
+    """The cadence of 0.15: updates of curiosity, GAIL or RND each time. There, by default `num_update`."""
+
+    def __post_init__(self) -> None:
+        unused: tuple[str, ...]
+        if self.steps_per_update is None and any(getattr(self, key) is not None for key in CADENCE_0_15):
+            fill(self, train_interval=1, num_update=1)
+            fill(self, reward_signal_num_update=self.num_update)
+            unused = CADENCE_0_16
+        else:
+            fill(self, steps_per_update=1.0)
+            fill(self, reward_signal_steps_per_update=self.steps_per_update)
+            unused = CADENCE_0_15
+        for key in unused:
+            object.__setattr__(self, key, None)
+
+
+@settings
+class MemorySettings:
+    """The recurrent core of the policy and of each critic."""
+
+    sequence_length: Size = 64
+    """Steps that a gradient flows back through."""
+    memory_size: Size = 128
+    """Numbers carried from one step to the next, per agent. Even for an LSTM."""
+    cell: Annotated[Literal["lstm", "gru"], WORD] = "lstm"
+    """The kind of recurrent cell."""
+    initial_state: Annotated[Literal["zero", "policy", "value", "all"], WORD] | None = None
+    """Which networks start a training sequence from a stored memory. By default `policy`, or `all` with
+    the correction `store_critic_memory`."""
+    critic_memory_size: Size | None = None
+    """The width of each critic's memory, if not `memory_size`."""
+    burn_in_ratio: Annotated[Fraction, Field(lt=1)] = 0.0
+    """The share of each sequence, from its start, that is never trained on."""
+    burn_in: Count = 0
+    """Steps before a sequence that are run without gradient, to refresh its stored memory."""
+
+    def __post_init__(self) -> None:
+        for key in ("memory_size", "critic_memory_size"):
+            size = getattr(self, key)
+            if self.cell == "lstm" and size is not None and size % 2:
+                raise ValueError(
+                    f"{key} is {size}, but an LSTM splits it into two equal halves. "
+                    f"Use {size + 1}, or the cell gru."
+                )
+
+
+@settings
+class NetworkSettings:
+    """The shape of a network."""
+
+    normalize: bool = False
+    """Scale vector observations by their running mean and variance."""
+    hidden_units: Size = 128
+    """The width of each hidden layer."""
+    num_layers: Count = 2
+    """Hidden layers. As in the TensorFlow trainers, 0 means 1."""
+    vis_encode_type: Encoder = "simple"
+    """The encoder of cameras and grids."""
+    memory: MemorySettings | None = None
+    """Makes the network recurrent."""
+    goal_conditioning_type: Annotated[Literal["hyper", "none"], WORD] = "hyper"
+    """Goal signals are read as ordinary observations, whatever this says."""
+    deterministic: bool = False
+    """Always take the most likely action."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "num_layers", max(self.num_layers, 1))
+
+
+@settings
+class RewardSignalSettings:
+    """A stream of rewards. As `extrinsic`, the environment's own."""
+
+    gamma: Fraction = 0.99
+    """The discount per step."""
+    strength: Real = 1.0
+    """What the reward is multiplied by."""
+
+
+@settings
+class LearnedSignalSettings(RewardSignalSettings):
+    """A reward that a network of its own computes."""
+
+    learning_rate: NonNegative = 3e-4
+    """Adam's step size for the signal's network."""
+    encoding_size: Size = DERIVED
+    """The width of the signal's network. By default 64, or 128 for curiosity in a flat file."""
+    network_settings: NetworkSettings = DERIVED
+    """The signal's network. If given, its `hidden_units` takes the place of `encoding_size`."""
+
+    def __post_init__(self) -> None:
+        fill(self, network_settings=NetworkSettings(hidden_units=self.encoding_size or 64))
+        object.__setattr__(self, "encoding_size", self.network_settings.hidden_units)
+
+
+@settings
+class CuriositySettings(LearnedSignalSettings):
+    """A reward for what a forward model fails to predict (Pathak et al. 2017)."""
+
+
+@settings
+class RNDSettings(LearnedSignalSettings):
+    """A reward for unfamiliar observations: random network distillation (Burda et al. 2018)."""
+
+    learning_rate: NonNegative = 1e-4
+    """Adam's step size for the predictor."""
+
+
+@settings
+class GAILSettings(LearnedSignalSettings):
+    """A reward for acting like a demonstration (Ho and Ermon 2016)."""
+
+    demo_path: str
+    """A `.demo` file or a folder of them, relative to the working folder or else to the config's."""
+    use_actions: bool = False
+    """The discriminator also sees actions."""
+    use_vail: bool = False
+    """Give the discriminator a variational bottleneck."""
+
+
+@settings
+class BehavioralCloningSettings:
+    """Supervised updates of the policy towards a demonstration."""
+
+    demo_path: str
+    """A `.demo` file or a folder of them, relative to the working folder or else to the config's."""
+    steps: Steps = 0
+    """Steps over which cloning fades out. With 0 it never does."""
+    strength: NonNegative = 1.0
+    """Cloning's learning rate, as a multiple of the trainer's."""
+    samples_per_update: Count = 0
+    """The most demonstration steps used in each epoch. With 0, all."""
+    num_epoch: Size | None = None
+    """Passes in each round, if not the trainer's."""
+    batch_size: Size | None = None
+    """Steps in each update, if not the trainer's."""
+
+
+@settings
+class SelfPlaySettings:
+    """Training against past copies of the policy."""
+
+    save_steps: Interval = 20000
+    """The learner's steps between snapshots."""
+    team_change: Interval = DERIVED
+    """The learner's steps before another team learns. By default 5 times `save_steps`; 100,000 in a flat
+    file."""
+    swap_steps: Interval = 2000
+    """Steps between changes of opponent. By default 20,000 in a flat file."""
+    window: Size = 10
+    """Snapshots kept."""
+    play_against_latest_model_ratio: Fraction = 0.5
+    """The chance that an opponent is the current policy and not a snapshot."""
+    initial_elo: Real = 1200.0
+    """The rating at the start."""
+    rules: Annotated[Literal["0.15", "0.16"], WORD] = "0.16"
+    """Under `0.15` the first team always learns. That is the default in a flat file with no key of 0.16."""
+
+    def __post_init__(self) -> None:
+        fill(self, team_change=5 * self.save_steps)
+
+
+TRAINERS: dict[str, type] = {"ppo": PPOSettings, "sac": SACSettings}
+SIGNALS: dict[str, type] = {
+    "extrinsic": RewardSignalSettings,
+    "curiosity": CuriositySettings,
+    "gail": GAILSettings,
+    "rnd": RNDSettings,
+}
+
+
+@settings
+class BehaviorSettings:
+    """How one behavior is trained."""
+
+    trainer_type: Annotated[Literal["ppo", "sac"], WORD] = "ppo"
+    """The algorithm."""
+    hyperparameters: PPOSettings | SACSettings = DERIVED
+    """Those of the `trainer_type`."""
+    network_settings: NetworkSettings = field(default_factory=NetworkSettings)
+    """The policy and its critics."""
+    reward_signals: dict[str, RewardSignalSettings] = field(
+        default_factory=lambda: {"extrinsic": RewardSignalSettings()}
+    )
+    """Any of `extrinsic`, `curiosity`, `gail` and `rnd`. By default `extrinsic` alone."""
+    behavioral_cloning: BehavioralCloningSettings | None = None
+    """Also learn by copying a demonstration."""
+    self_play: SelfPlaySettings | None = None
+    """Play against past copies of the policy."""
+    init_path: str | None = None
+    """A checkpoint, or its folder, whose weights the run starts from."""
+    time_horizon: Interval = 64
+    """The most steps of one agent that are collected before they go to the trainer."""
+    max_steps: Interval = 500000
+    """Agent steps to train for."""
+    summary_freq: Interval = 50000
+    """Steps between points in TensorBoard."""
+    keep_checkpoints: Size = 5
+    """How many of the newest checkpoints are kept."""
+    checkpoint_interval: Interval = 500000
+    """Steps between checkpoints."""
+    even_checkpoints: bool = False
+    """Set `checkpoint_interval` to `max_steps` divided by `keep_checkpoints`."""
+    threaded: bool = no_effect(False)
+    """See `overlap_updates`."""
+    overlap_updates: bool | None = None
+    """Update while the player simulates, which lets the policy lag by a step. By default the numerics
+    decide."""
+    numerics: Annotated[Literal["0.15", "0.23", "corrected"], WORD] = "0.23"
+    """Whose arithmetic to follow. Also `legacy`, the default: `0.15` in a flat file, else `0.23`."""
+    corrections: dict[str, bool] = field(default_factory=dict)
+    """Single corrections to switch on or off on top of `numerics`, by name or by defect number."""
+
+    @field_validator("hyperparameters", mode="plain")
+    @classmethod
+    def _already_validated(cls, value: Any, info: ValidationInfo) -> Any:
+        """Left to itself, pydantic would take the first of the two classes that fits."""
+        kind = TRAINERS[info.data.get("trainer_type", "ppo")]
+        return value if isinstance(value, kind) else kind(**value)
+
+    def __post_init__(self) -> None:
+        fill(self, hyperparameters=TRAINERS[self.trainer_type]())
+        if self.even_checkpoints:
+            object.__setattr__(self, "checkpoint_interval", max(self.max_steps // self.keep_checkpoints, 1))
+        if not self.reward_signals:
+            raise ValueError("reward_signals is empty, so there is nothing to learn. Add extrinsic.")
+        if self.network_settings.memory is not None:
+            self._complete_memory(self.network_settings.memory)
+
+    def _complete_memory(self, memory: MemorySettings) -> None:
+        if memory.sequence_length > self.hyperparameters.batch_size:
+            raise ValueError(
+                f"sequence_length is {memory.sequence_length}, so not one sequence fits in a batch_size of "
+                f"{self.hyperparameters.batch_size}. Raise batch_size, or lower sequence_length."
+            )
+        if memory.initial_state is None:
+            stores_all = self.switches.store_critic_memory
+            memory = dataclasses.replace(memory, initial_state="all" if stores_all else "policy")
+            network = dataclasses.replace(self.network_settings, memory=memory)
+            object.__setattr__(self, "network_settings", network)
+
+    @property
+    def switches(self) -> Numerics:
+        return resolve_numerics(self.numerics, self.corrections)

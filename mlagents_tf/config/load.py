@@ -1,0 +1,203 @@
+"""Read a config of any era, with its curricula, samplers and overrides."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mlagents_tf.config import curricula
+from mlagents_tf.config.documents import bounded_copy, read_document
+from mlagents_tf.config.draft import Draft, Origin
+from mlagents_tf.config.flat import DEFAULT, flat_draft
+from mlagents_tf.config.nested import DEFAULT_SETTINGS, nested_draft
+from mlagents_tf.config.overrides import (
+    PARAMETERS,
+    Override,
+    apply_override,
+    parse_override,
+    warn_if_unused,
+)
+from mlagents_tf.config.report import Report, nearest, refusal, suggestion
+from mlagents_tf.config.run_settings import RUN_BLOCKS
+from mlagents_tf.config.schema import Config, Section
+from mlagents_tf.config.sections import resolve_behavior
+from mlagents_tf.core.errors import ConfigError
+
+AnyPath = str | PathLike[str]
+
+_SECTION_KEYS = ("behaviors", DEFAULT_SETTINGS)
+_RUN_KEYS = (*RUN_BLOCKS, PARAMETERS, "curriculum", "parameter_randomization", "torch_settings", "debug")
+_COMMAND_LINE_ONLY = {"resume": "--resume", "force": "--force", "load_model": "--resume"}
+
+logger = logging.getLogger(__name__)
+
+
+def load_config(
+    path: AnyPath | None = None,
+    *,
+    curriculum: AnyPath | None = None,
+    sampler: AnyPath | None = None,
+    overrides: Iterable[str] = (),
+) -> Config:
+    """Read a flat or `behaviors:` config. Without a path, every setting has its default.
+
+    Args:
+        curriculum: a curriculum file, or a folder of them, as up to ML-Agents 0.16.
+        sampler: a sampler file of the same releases.
+        overrides: `KEY=VALUE` texts, as for `--set`.
+
+    Raises:
+        ConfigError: for anything wrong outside the behaviors' sections. A section's own problems are
+            raised by `Config.for_behavior`.
+    """
+    if path is None:
+        return _resolve({}, "the default config", None, curriculum, sampler, overrides)
+    document = read_document(Path(path))
+    if not isinstance(document, dict):
+        fault = "is empty" if document is None else "is not a trainer config"
+        raise ConfigError(f"{path}: {fault}. It should start with `behaviors:` or `default:`.")
+    return _resolve(document, str(path), Path(path).absolute().parent, curriculum, sampler, overrides)
+
+
+def config_from_mapping(mapping: Mapping[str, Any], *, overrides: Iterable[str] = ()) -> Config:
+    """What `load_config` makes of a file with this content."""
+    return _resolve(bounded_copy(mapping, "config"), "config", None, None, None, overrides)
+
+
+def _resolve(
+    document: dict[str, Any],
+    source: str,
+    folder: Path | None,
+    curriculum: AnyPath | None,
+    sampler: AnyPath | None,
+    override_texts: Iterable[str],
+) -> Config:
+    overrides = [parse_override(text) for text in override_texts]
+    flat = _is_flat(document)
+    run = _run_draft(document, source, flat, overrides)
+    drafts, has_defaults = _drafts(document, source, flat, overrides, run.report)
+    sections = {name: _section(draft, name, overrides, folder) for name, draft in drafts.items()}
+    blocks = _run_settings(run)
+    reports = [run.report]
+    parameters = _parameters(run, curriculum, sampler, reports)
+    for warning in dict.fromkeys(warning for report in reports for warning in report.warnings):
+        logger.warning("%s", warning)
+    problems = [problem for report in reports for problem in report.problems]
+    deferred = [problem for section in sections.values() for problem in section.problems]
+    if problems:
+        raise refusal(problems + deferred)
+    if mistyped := [problem for problem in deferred if problem.startswith("--set")]:
+        raise refusal(mistyped)
+    named = {name: section for name, section in sections.items() if name is not None}
+    return Config(source, flat, named, sections[None], has_defaults, parameters, **blocks)
+
+
+def _is_flat(document: dict[str, Any]) -> bool:
+    if any(key in document for key in _SECTION_KEYS):
+        return False
+    sections = {key: value for key, value in document.items() if key not in _RUN_KEYS}
+    if DEFAULT in sections or any(
+        isinstance(value, dict) and "trainer" in value for value in sections.values()
+    ):
+        return True
+    return bool(sections) and not any(nearest(key, _SECTION_KEYS, cutoff=0.8) for key in sections)
+
+
+def _drafts(
+    document: dict[str, Any], source: str, flat: bool, overrides: list[Override], report: Report
+) -> tuple[dict[str | None, Draft], bool]:
+    """A draft per section, with the defaults under None, and whether the file has defaults of its own."""
+    if flat:
+        sections = {key: value for key, value in document.items() if key not in _RUN_KEYS}
+        has_defaults = DEFAULT in sections
+        names = [name for name in sections if name != DEFAULT]
+    else:
+        sections = report.block(("behaviors",), document.get("behaviors"))
+        has_defaults = document.get(DEFAULT_SETTINGS) is not None
+        names = list(sections)
+    for name in dict.fromkeys(override.behavior for override in overrides):
+        if name is not None and name not in names:
+            if names and not has_defaults:
+                raise ConfigError(f"--set: {source} has no behavior {name}. {suggestion(name, names)}")
+            names.append(name)
+    drafts: dict[str | None, Draft]
+    if flat:
+        drafts = {name: flat_draft(sections, name, source) for name in names}
+        drafts[None] = flat_draft(sections if has_defaults else {}, DEFAULT, source)
+    else:
+        defaults = document.get(DEFAULT_SETTINGS)
+        drafts = {
+            name: nested_draft(sections.get(name), defaults, f"behaviors.{name}", source) for name in names
+        }
+        drafts[None] = nested_draft(defaults, None, DEFAULT_SETTINGS, source)
+    return drafts, has_defaults
+
+
+def _section(draft: Draft, name: str | None, overrides: list[Override], folder: Path | None) -> Section:
+    """An override that names the behavior beats one that does not, whatever their order."""
+    mine = [each for each in overrides if each.behavior in (None, name) and not each.is_for_the_run]
+    for override in sorted(mine, key=lambda each: each.behavior is not None):
+        apply_override(draft, override)
+    warn_if_unused(draft, mine)
+    return resolve_behavior(draft, folder)
+
+
+def _run_draft(document: dict[str, Any], source: str, flat: bool, overrides: list[Override]) -> Draft:
+    """Everything that is not a behavior's section."""
+    draft = Draft(source, flat=False)
+    for key, value in document.items():
+        draft.note_origin((key,), Origin(f"{source}: {key}"))
+        if key in _RUN_KEYS:
+            draft.put((key,), value, Origin(f"{source}: {key}"))
+        elif not flat and key not in _SECTION_KEYS:
+            known = (*_SECTION_KEYS, *_RUN_KEYS)
+            is_section = isinstance(value, dict) and ("trainer_type" in value or "trainer" in value)
+            hint = "Indent it under `behaviors:`." if is_section else suggestion(key, known)
+            draft.report.unknown((key,), f"Did you mean {DEFAULT_SETTINGS}?" if key == DEFAULT else hint)
+    for override in overrides:
+        if override.is_for_the_run:
+            draft.put(override.keys, override.value, override.origin)
+    return draft
+
+
+def _run_settings(run: Draft) -> dict[str, Any]:
+    report = run.report
+    blocks = {key: report.block((key,), run.get((key,))) for key in RUN_BLOCKS}
+    blocks["checkpoint_settings"].pop("train_model", None)
+    for key, flag in _COMMAND_LINE_ONLY.items():
+        at = ("checkpoint_settings", key)
+        if report.value(bool, at, blocks["checkpoint_settings"].pop(key, None) or False):
+            report.warn(at, f"is never obeyed in a file. Pass {flag} if you mean it.")
+    if report.known(("torch_settings",), run.get(("torch_settings",)), ["device"]):
+        report.warn(("torch_settings", "device"), "has no effect in this trainer.")
+    if report.value(bool, ("debug",), run.get(("debug",)) or False):
+        report.warn(("debug",), "has no effect in a file. Pass --debug.")
+    return {key: report.build(kind, (key,), blocks[key]) for key, kind in RUN_BLOCKS.items()}
+
+
+def _parameters(
+    run: Draft, curriculum: AnyPath | None, sampler: AnyPath | None, reports: list[Report]
+) -> curricula.Parameters:
+    """In rising order of precedence, which puts a curriculum over a sampler as 0.15 did."""
+    source = run.origin(()).place
+    at = ("parameter_randomization",)
+    parameters = curricula.read_old_samplers(run.report, at, run.get(at))
+    for name, entry in run.report.block(("curriculum",), run.get(("curriculum",))).items():
+        lessons = curricula.read_old_curriculum(run.report, ("curriculum", name), name, entry)
+        curricula.add_parameters(parameters, lessons, source)
+    current = curricula.read_parameters(run.report, (PARAMETERS,), run.get((PARAMETERS,)))
+    pinned = {name: current.pop(name) for name in list(current) if run.origin((PARAMETERS, name)).shared}
+    curricula.add_parameters(parameters, current, source)
+    if sampler is not None:
+        reports.append(report := Report.of_file(str(sampler)))
+        samplers = curricula.read_old_samplers(report, (), read_document(Path(sampler)))
+        curricula.add_parameters(parameters, samplers, str(sampler))
+    for file, place, name, entry in (
+        curricula.curricula_at(Path(curriculum)) if curriculum is not None else ()
+    ):
+        reports.append(report := Report.of_file(str(file), strict=False))
+        curricula.add_parameters(
+            parameters, curricula.read_old_curriculum(report, place, name, entry), str(file)
+        )
+    return parameters | pinned

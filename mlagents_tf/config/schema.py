@@ -1,0 +1,129 @@
+"""A whole config, once read, and every class of settings in it. All are frozen, and validated when made."""
+
+import logging
+import unicodedata
+from dataclasses import dataclass, field
+
+from mlagents_tf.config.behavior_settings import (
+    BehavioralCloningSettings,
+    BehaviorSettings,
+    CuriositySettings,
+    GAILSettings,
+    LearnedSignalSettings,
+    MemorySettings,
+    NetworkSettings,
+    PPOSettings,
+    RewardSignalSettings,
+    RNDSettings,
+    SACSettings,
+    SelfPlaySettings,
+)
+from mlagents_tf.config.parameters import ParameterSettings
+from mlagents_tf.config.report import refusal, suggestion
+from mlagents_tf.config.run_settings import CheckpointSettings, EngineSettings, EnvSettings
+from mlagents_tf.core.errors import ConfigError
+
+__all__ = [
+    "BehaviorSettings",
+    "BehavioralCloningSettings",
+    "CheckpointSettings",
+    "Config",
+    "CuriositySettings",
+    "EngineSettings",
+    "EnvSettings",
+    "GAILSettings",
+    "LearnedSignalSettings",
+    "MemorySettings",
+    "NetworkSettings",
+    "PPOSettings",
+    "RNDSettings",
+    "RewardSignalSettings",
+    "SACSettings",
+    "Section",
+    "SelfPlaySettings",
+]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A behavior's settings, or why there are none. Nothing is said until a behavior uses the section."""
+
+    settings: BehaviorSettings | None
+    problems: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Config:
+    source: str = field(compare=False)
+    """The file's name, for messages."""
+    flat: bool
+    sections: dict[str, Section]
+    """By behavior name."""
+    defaults: Section
+    """`default` or `default_settings` if `has_defaults`, else the schema's defaults."""
+    has_defaults: bool
+    environment_parameters: dict[str, ParameterSettings]
+    env_settings: EnvSettings
+    engine_settings: EngineSettings
+    checkpoint_settings: CheckpointSettings
+    _said: set[str] = field(default_factory=set, compare=False, repr=False)
+
+    def has_section(self, name: str) -> bool:
+        """Whether the behavior has a section of its own. See also `has_defaults`."""
+        return self._section(name) is not None
+
+    def for_behavior(self, name: str) -> BehaviorSettings:
+        """Its own section, or else the defaults. As in 0.15, a flat file must have one or the other."""
+        if self.flat and not self.has_defaults and not self.has_section(name):
+            raise ConfigError(
+                f"{self.source}: has no section for the behavior {name}, and no default section. "
+                f"Add either, or rename a section. {suggestion(name, self.sections)}"
+            )
+        return self.for_late_behavior(name)
+
+    def for_late_behavior(self, name: str) -> BehaviorSettings:
+        """Like `for_behavior`, but a run that is under way does not end for the lack of a section."""
+        return self._use(self._section(name) or self.defaults)
+
+    def check_usable(self) -> None:
+        """Call before a player starts. Raises if no behavior could train; else warns of broken sections."""
+        sections = self._written_sections()
+        broken = {name: section for name, section in sections.items() if section.settings is None}
+        if len(broken) == len(sections):
+            raise refusal(problem for section in broken.values() for problem in section.problems)
+        for name, section in broken.items():
+            self._warn_once(f"{section.problems[0]} This matters only if a behavior uses {name}.")
+
+    def check_all(self) -> None:
+        """Log the warnings and raise the problems of every section, used or not."""
+        for section in self._written_sections().values():
+            for warning in section.warnings:
+                self._warn_once(warning)
+        problems = [problem for section in self._written_sections().values() for problem in section.problems]
+        if problems:
+            raise refusal(problems)
+
+    def _written_sections(self) -> dict[str, Section]:
+        defaults = {"the defaults": self.defaults} if self.has_defaults or not self.sections else {}
+        return self.sections | defaults
+
+    def _use(self, section: Section) -> BehaviorSettings:
+        """Log the section's warnings, once, and raise its problems."""
+        for warning in section.warnings:
+            self._warn_once(warning)
+        if section.settings is None:
+            raise refusal(section.problems)
+        return section.settings
+
+    def _section(self, name: str) -> Section | None:
+        """An accent can be spelled in two ways, and editors differ."""
+        spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+        return next((self.sections[key] for key in spellings if key in self.sections), None)
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._said:
+            self._said.add(warning)
+            logger.warning("%s", warning)
