@@ -121,15 +121,16 @@ def read_old_curriculum(report: Report, at: Keys, behavior: str, value: Any) -> 
     """One behavior's curriculum, as up to 0.17: thresholds, and one value more for each parameter."""
     problems = len(report.problems)
     block = report.known(at, value, _OLD_CURRICULUM_KEYS)
-    for key in ("thresholds", "parameters"):
-        if key not in block:
-            report.problem((*at, key), "is missing. Add it.")
+    if "parameters" not in block:
+        report.problem((*at, "parameters"), "is missing. Add it.")
     thresholds = report.value(tuple[Threshold, ...], (*at, "thresholds"), block.pop("thresholds", []))
     columns = report.block((*at, "parameters"), block.pop("parameters", None))
     shared = {**block, "behavior": behavior, "rules": "0.15", "require_reset": True}
     criteria = [report.build(CompletionCriteria, at, shared | {"threshold": t}) for t in thresholds or ()]
     if len(report.problems) > problems:
         return {}
+    if any(each and each.measure == "reward" and not each.min_lesson_length for each in criteria):
+        report.warn((*at, "min_lesson_length"), "is 0, so as in 0.15 no lesson will end. Use 1 or more.")
     return {
         name: ParameterSettings(curriculum=_old_lessons(report, (*at, "parameters", name), column, criteria))
         for name, column in columns.items()

@@ -1,4 +1,4 @@
-"""One behavior's settings before validation: in the `behaviors:` layout, each knowing where it was written."""
+"""One behavior's settings before validation: in the `behaviors:` layout, with where each was written."""
 
 import copy
 from typing import Any, NamedTuple

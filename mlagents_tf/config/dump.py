@@ -23,7 +23,7 @@ from mlagents_tf.config.schema import Config
 
 
 def dump_config(config: Config, behaviors: Iterable[str] | None = None) -> dict[str, Any]:
-    """The named behaviors; or else the file's defaults and every section, leaving out those that are broken."""
+    """The named behaviors; or else the file's defaults and every section, except those that are broken."""
     document: dict[str, Any] = {}
     if behaviors is not None:
         sections = {name: config.for_late_behavior(name) for name in behaviors}

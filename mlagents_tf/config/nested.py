@@ -1,4 +1,4 @@
-"""The `behaviors:` files of ML-Agents 0.17 and later: each section is merged deeply into `default_settings`."""
+"""The `behaviors:` files of 0.17 and later: each section is merged deeply into `default_settings`."""
 
 from typing import Any
 

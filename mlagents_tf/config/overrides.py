@@ -1,4 +1,4 @@
-"""`--set KEY=VALUE`: one setting, by its path in the `behaviors:` form or by any ending that is unambiguous."""
+"""`--set KEY=VALUE`: one setting, by its path in the `behaviors:` form or by an unambiguous ending."""
 
 from collections.abc import Iterator
 from functools import cache

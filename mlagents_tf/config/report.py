@@ -80,7 +80,7 @@ class Report:
         return {key: entry for key, entry in block.items() if key in keys and entry is not None}
 
     def build(self, kind: type[T], at: Keys, value: Any) -> T | None:
-        """The settings that a block describes, or None with its problems noted. An empty key has its default."""
+        """A block's settings, or None with its problems noted. An empty key has its default."""
         try:
             built = kind(**self.known(at, value, field_names(kind)))
         except pydantic.ValidationError as error:

@@ -1,0 +1,237 @@
+"""Which environment parameters hold now: curricula advance, and the trainer draws from old-style samplers."""
+
+import itertools
+import logging
+import math
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlagents_tf.config.parameters import CompletionCriteria, Lesson, SamplerSettings, sampler_type
+from mlagents_tf.config.schema import Config
+from mlagents_tf.core.types import Sampler, State, Statistic
+
+_SEEDS = 2**31  # Unity takes a seed as an int32.
+_STEPS_BEFORE_A_BEHAVIOR_IS_MISSED = 1000
+
+logger = logging.getLogger(__name__)
+
+
+class LessonChange(NamedTuple):
+    changed: bool = False
+    """Send `Lessons.parameters()` to the environment."""
+    reset: bool = False
+    """Then reset it, and drop the unfinished episodes."""
+
+
+_NO_CHANGE = LessonChange()
+
+
+@dataclass
+class _Track:
+    """One lesson number: a behavior's under the rules of 0.15, else a parameter's."""
+
+    name: str
+    per_behavior: bool
+    lessons: tuple[Lesson, ...]
+    number: int = 0
+    smoothed: float = 0.0
+
+    @property
+    def criteria(self) -> CompletionCriteria | None:
+        return self.lessons[self.number].completion_criteria if self.number + 1 < len(self.lessons) else None
+
+    def go_to(self, number: int) -> None:
+        self.number = max(0, min(number, len(self.lessons) - 1))
+
+    def is_passed(self, criteria: CompletionCriteria, measure: float) -> bool:
+        """Asked at every step, so the smoothed value closes in on the measure within a few of them."""
+        if math.isnan(measure) or (self.per_behavior and measure == 0):  # 0.15 took 0 for no measure.
+            return False
+        if criteria.signal_smoothing and (self.per_behavior or criteria.measure == "reward"):
+            measure = self.smoothed = 0.25 * self.smoothed + 0.75 * measure
+        return measure > criteria.threshold
+
+
+class _Returns:
+    """A behavior's latest returns. The mean is kept, because it is read far more often than it changes."""
+
+    def __init__(self, length: int) -> None:
+        self.latest: deque[float] = deque(maxlen=length)
+        self.mean = math.nan
+
+    def add(self, returns: Iterable[float]) -> None:
+        self.latest.extend(map(float, returns))
+        self.mean = sum(self.latest) / len(self.latest) if self.latest else math.nan
+
+    def clear(self) -> None:
+        self.latest.clear()
+        self.mean = math.nan
+
+
+class Lessons:
+    """A run's environment parameters.
+
+    Send `parameters()` before the first reset. Then, for each step of the environment, pass finished episodes
+    to `add_returns` and call `step`.
+    """
+
+    def __init__(self, config: Config, seed: int, first_lesson: int = 0) -> None:
+        self._curricula = {name: each.curriculum for name, each in config.environment_parameters.items()}
+        self._tracks: dict[str, _Track] = {}
+        self._track_of: dict[str, _Track] = {}
+        for name, parameter in config.environment_parameters.items():
+            for lessons in (*parameter.overridden, parameter.curriculum):
+                self._track_of[name] = self._add_track(name, lessons, first_lesson)
+        self._returns = {name: _Returns(length) for name, length in self._window_lengths().items()}
+        self._seeds = self._sampler_seeds(seed)
+        self._generators: dict[str, np.random.RandomState] = {}
+        self._run_seed = seed
+        self._steps = 0
+        self._drawn: dict[str, float] = {}
+        self._refresh(redraw=True)
+
+    def parameters(self) -> dict[str, Sampler]:
+        """What the trainer has drawn itself comes as a constant."""
+        current = {}
+        for name in self._curricula:
+            number, sampler = self._current(name)
+            if name in self._drawn:
+                current[name] = Sampler("constant", (self._drawn[name],))
+            else:
+                current[name] = Sampler(sampler_type(sampler), sampler.values, self._seeds[name][number])
+        return current
+
+    def add_returns(self, behavior: str, returns: Iterable[float]) -> None:
+        """The undiscounted environment returns of episodes that ended. In self-play, the learner's only."""
+        if behavior in self._returns:
+            self._returns[behavior].add(returns)
+
+    def step(self, progress: Mapping[str, float], *, resetting: bool = False) -> LessonChange:
+        """Count one step of the environment.
+
+        Args:
+            progress: for each behavior seen so far, its step divided by its `max_steps`.
+            resetting: the caller will reset anyway, as for a team change. Every reset has its own draw.
+        """
+        self._steps += 1
+        if self._steps == _STEPS_BEFORE_A_BEHAVIOR_IS_MISSED:
+            for behavior in sorted(self._returns.keys() - progress.keys()):
+                logger.warning(
+                    "A curriculum measures %s, but no behavior of that name has appeared.", behavior
+                )
+        passed = [
+            (track, criteria) for track, criteria in self._open if self._passes(track, criteria, progress)
+        ]
+        reset = resetting or any(self._steps % interval == 0 for interval in self._intervals)
+        if not passed and not reset:
+            return _NO_CHANGE
+        for track, criteria in passed:
+            self._advance(track)
+            reset = reset or track.per_behavior or criteria.require_reset
+        self._refresh(redraw=reset)
+        return LessonChange(changed=bool(self._curricula), reset=reset)
+
+    def statistics(self, behavior: str) -> list[Statistic]:
+        """The lesson numbers that belong in this behavior's summary, under their own era's tags."""
+        numbers = {}
+        for track in self._tracks.values():
+            if not track.per_behavior and track.name not in self._drawn:
+                numbers[f"Environment/Lesson Number/{track.name}"] = track.number
+            elif track.per_behavior and track.name == behavior:
+                numbers["Environment/Lesson"] = track.number
+        return [Statistic(tag, number, "latest") for tag, number in numbers.items()]
+
+    def state(self) -> State:
+        return {
+            "steps": self._steps,
+            "tracks": {key: [track.number, track.smoothed] for key, track in self._tracks.items()},
+            "returns": {name: np.array(returns.latest) for name, returns in self._returns.items()},
+            "drawn": dict(self._drawn),
+            "generators": {name: each.get_state(legacy=False) for name, each in self._generators.items()},
+        }
+
+    def load_state(self, state: State) -> None:
+        """The config may have changed since: whatever it no longer has is skipped."""
+        self._steps = state["steps"]
+        for key in self._tracks.keys() & state["tracks"].keys():
+            number, self._tracks[key].smoothed = state["tracks"][key]
+            self._tracks[key].go_to(number)
+        for name, returns in self._returns.items():
+            returns.clear()
+            returns.add(state["returns"].get(name, ()))
+        for name, generator_state in state["generators"].items():
+            self._generators.setdefault(name, np.random.RandomState(0)).set_state(generator_state)
+        self._drawn = dict(state["drawn"])
+        self._refresh(redraw=False)
+
+    def _add_track(self, parameter: str, lessons: tuple[Lesson, ...], first_lesson: int) -> _Track:
+        criteria = lessons[0].completion_criteria
+        if criteria and criteria.rules == "0.15":
+            key, track = f"behavior {criteria.behavior}", _Track(criteria.behavior, True, lessons)
+        else:
+            key, track = f"parameter {parameter}", _Track(parameter, False, lessons)
+        track.go_to(first_lesson)
+        return self._tracks.setdefault(key, track)
+
+    def _window_lengths(self) -> dict[str, int]:
+        """A behavior has one window, as long as the longest `min_lesson_length` that any lesson asks of it."""
+        lengths: dict[str, int] = {}
+        for track in self._tracks.values():
+            for criteria in filter(None, (lesson.completion_criteria for lesson in track.lessons)):
+                length = max(criteria.min_lesson_length, 0 if track.per_behavior else 1)
+                lengths[criteria.behavior] = max(length, lengths.get(criteria.behavior, 0))
+        return lengths
+
+    def _sampler_seeds(self, seed: int) -> dict[str, list[int]]:
+        """Lessons with no seed of their own count up from the run's, in the file's order."""
+        seeds = itertools.count(seed)
+        return {
+            name: [(next(seeds) if each.value.seed < 0 else each.value.seed) % _SEEDS for each in lessons]
+            for name, lessons in self._curricula.items()
+        }
+
+    def _current(self, name: str) -> tuple[int, SamplerSettings]:
+        number = min(self._track_of[name].number, len(self._curricula[name]) - 1)
+        return number, self._curricula[name][number].value
+
+    def _passes(self, track: _Track, criteria: CompletionCriteria, progress: Mapping[str, float]) -> bool:
+        returns = self._returns[criteria.behavior]
+        if criteria.behavior not in progress or len(returns.latest) < criteria.min_lesson_length:
+            return False
+        measure = progress[criteria.behavior] if criteria.measure == "progress" else returns.mean
+        return track.is_passed(criteria, measure)
+
+    def _advance(self, track: _Track) -> None:
+        track.go_to(track.number + 1)
+        logger.info(
+            "%s is now in lesson %d (%s).", track.name, track.number, track.lessons[track.number].name
+        )
+        for behavior, returns in self._returns.items():
+            if not track.per_behavior or behavior == track.name:
+                returns.clear()
+
+    def _refresh(self, *, redraw: bool) -> None:
+        """Work out once what `step` would otherwise look up each time."""
+        self._open = [(track, track.criteria) for track in self._tracks.values() if track.criteria]
+        samplers = {name: self._current(name)[1] for name in self._curricula}
+        self._intervals = {each.resampling_interval for each in samplers.values() if each.resampling_interval}
+        self._drawn = {
+            name: self._draw(name, sampler) if redraw or name not in self._drawn else self._drawn[name]
+            for name, sampler in samplers.items()
+            if sampler.resampling_interval
+        }
+
+    def _draw(self, name: str, sampler: SamplerSettings) -> float:
+        """The very numbers of 0.15.1, which seeded every parameter's generator alike, so they move together."""
+        if name not in self._generators:
+            seed = self._run_seed if sampler.seed < 0 else sampler.seed
+            self._generators[name] = np.random.RandomState(seed % 2**32)
+        generator: Any = self._generators[name]
+        kind = sampler_type(sampler)
+        if kind == "uniform":  # Sampler.draw would first spend a number on choosing the only range.
+            return float(generator.uniform(*sampler.values))
+        return Sampler(kind, sampler.values).draw(generator)

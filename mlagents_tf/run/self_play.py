@@ -1,0 +1,230 @@
+"""The rules of self-play: who learns, which past policy each opponent plays, and the Elo ratings."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from mlagents_tf.config.schema import Config, SelfPlaySettings
+from mlagents_tf.core.types import State, Statistic, Steps
+
+Weights = dict[str, np.ndarray]
+
+_LATEST = -1
+"""In place of a snapshot's index: the opponent is a copy of the policy as it was at the last swap."""
+
+logger = logging.getLogger(__name__)
+
+
+def elo_change(rating: float, opponent: float, final_reward: float) -> float:
+    """With a K-factor of 1. The sign of an episode's last reward says win, draw or loss."""
+    result = 0.5 + 0.5 * float(np.sign(final_reward))
+    return result - 1 / (1 + 10 ** ((opponent - rating) / 400))
+
+
+class SelfPlayChange(NamedTuple):
+    swapped: tuple[tuple[str, int], ...] = ()
+    """Each (behavior, team) that now plays with other weights: see `SelfPlay.opponent_weights`."""
+    reset: bool = False
+    """Another team learns now. Reset the environment, and drop the unfinished episodes."""
+
+
+@dataclass
+class _League:
+    """One behavior's teams, past selves and counters."""
+
+    rating: float
+    latest_rating: float
+    """Under the rules of 0.15, the copy of the latest policy has a rating of its own."""
+    teams: list[int] = field(default_factory=list)
+    snapshots: list[Weights] = field(default_factory=list)
+    snapshot_ratings: list[float] = field(default_factory=list)
+    next_slot: int = 0
+    opponent: int = 0
+    opponent_weights: dict[str, Weights] = field(default_factory=dict)
+    """By team, as text so that it can be saved."""
+    opponent_steps: int = 0
+    last_save: int = 0
+    last_swap: int = 0
+    last_team_change: int = 0
+
+    def save(self, weights: Weights, window: int) -> None:
+        slot = self.next_slot
+        self.snapshots[slot : slot + 1] = [weights]
+        self.snapshot_ratings[slot : slot + 1] = [self.rating]
+        self.next_slot = (slot + 1) % window
+
+    def fit(self, window: int) -> None:
+        """A resumed run may have a smaller window."""
+        del self.snapshots[window:], self.snapshot_ratings[window:]
+        self.next_slot %= window
+        self.opponent = min(self.opponent, window - 1)
+
+
+class SelfPlay:
+    """Self-play for all of a run's behaviors. Those without `self_play` settings always learn.
+
+    `join` each team when it first appears, lowest first. For each step of the environment, `observe` every
+    team's rows, train only on the teams for which `learns` holds, and then call `step`.
+    """
+
+    def __init__(
+        self, config: Config, weights_of: Callable[[str], Weights], rng: np.random.Generator
+    ) -> None:
+        """`weights_of(behavior)` must return a fresh copy of that policy's weights, normaliser included."""
+        self._config = config
+        self._weights_of = weights_of
+        self._rng = rng
+        self._settings: dict[str, SelfPlaySettings] = {}
+        self._leagues: dict[str, _League] = {}
+        self._turns: list[int] = []
+        """The teams under the rules of 0.16, in the order in which they will learn. The first learns now."""
+
+    def join(self, behavior: str, team: int) -> None:
+        """Does nothing for a team that is already known, as after `load_state`."""
+        settings = self._config.for_late_behavior(behavior).self_play
+        if settings is None:
+            return
+        if behavior not in self._leagues:
+            self._settings[behavior] = settings
+            self._leagues[behavior] = _League(settings.initial_elo, settings.initial_elo)
+            self._leagues[behavior].save(self._weights_of(behavior), settings.window)
+        league = self._leagues[behavior]
+        if team not in league.teams:
+            league.teams.append(team)
+            league.opponent_weights[str(team)] = self._weights_of(behavior)
+        if self._takes_turns(behavior) and team not in self._turns:
+            self._turns.append(team)
+
+    def learns(self, behavior: str, team: int) -> bool:
+        if behavior not in self._leagues:
+            return True
+        return team == (self._turns if self._takes_turns(behavior) else self._leagues[behavior].teams)[0]
+
+    def opponent_weights(self, behavior: str, team: int) -> Weights | None:
+        """What this team plays with, or None if it learns and so plays with the live policy."""
+        return None if self.learns(behavior, team) else self._leagues[behavior].opponent_weights[str(team)]
+
+    def rating(self, behavior: str) -> float | None:
+        return self._leagues[behavior].rating if behavior in self._leagues else None
+
+    def observe(self, behavior: str, team: int, steps: Steps) -> list[Statistic]:
+        """Rate the learner's finished games, and count an opponent's steps. Returns the new ratings."""
+        league = self._leagues.get(behavior)
+        if league is None:
+            return []
+        if not self.learns(behavior, team):
+            league.opponent_steps += int(np.count_nonzero(~steps.done))
+            return []
+        if self._takes_turns(behavior):  # A time limit counts as a result, as up to 0.23.
+            rewards = steps.reward[steps.done]
+            return [Statistic("Self-play/ELO", self._rate_against_teams(league, each)) for each in rewards]
+        rewards = steps.reward[steps.terminated]
+        return [Statistic("ELO", self._rate_against_self(league, each), "latest") for each in rewards]
+
+    def step(self, trained: Mapping[str, int], finished: Collection[str] = ()) -> SelfPlayChange:
+        """Take the snapshots, swaps and team changes that are due.
+
+        Args:
+            trained: for each behavior seen so far, its trainer's step.
+            finished: behaviors that have reached `max_steps`. They give up their team's turn.
+        """
+        present = [behavior for behavior in self._leagues if behavior in trained]
+        learner = self._turns[:1]
+        reset = self._is_team_change_due(present, trained, finished)
+        if reset:
+            self._turns.append(self._turns.pop(0))
+            logger.info("Team %d learns now.", self._turns[0])
+        swapped: list[tuple[str, int]] = []
+        for behavior in present:
+            league, settings = self._leagues[behavior], self._settings[behavior]
+            if trained[behavior] - league.last_save > settings.save_steps:
+                league.save(self._weights_of(behavior), settings.window)
+                league.last_save = trained[behavior]
+            takes_turns = self._takes_turns(behavior)
+            clock = league.opponent_steps if takes_turns else trained[behavior]
+            if clock - league.last_swap > settings.swap_steps or (takes_turns and learner != self._turns[:1]):
+                league.last_swap = clock
+                swapped += [(behavior, team) for team in self._swap(behavior)]
+        return SelfPlayChange(tuple(swapped), reset)
+
+    def state(self) -> State:
+        leagues = {behavior: _copy_containers(vars(league)) for behavior, league in self._leagues.items()}
+        return {"turns": list(self._turns), "leagues": leagues, "rng": dict(self._rng.bit_generator.state)}
+
+    def load_state(self, state: State) -> None:
+        """Before or after `join`. Afterwards, load every opponent's weights anew."""
+        self._rng.bit_generator.state = state["rng"]
+        for behavior, saved in state["leagues"].items():
+            if settings := self._config.for_late_behavior(behavior).self_play:
+                self._settings[behavior] = settings
+                self._leagues[behavior] = _League(**_copy_containers(saved))
+                self._leagues[behavior].fit(settings.window)
+        teams = [
+            team for name, each in self._leagues.items() if self._takes_turns(name) for team in each.teams
+        ]
+        self._turns = [team for team in dict.fromkeys([*state["turns"], *teams]) if team in teams]
+
+    def _takes_turns(self, behavior: str) -> bool:
+        return self._settings[behavior].rules != "0.15"
+
+    def _is_team_change_due(
+        self, present: list[str], trained: Mapping[str, int], finished: Collection[str]
+    ) -> bool:
+        due = False
+        waiting: set[int] = set()
+        for behavior in filter(self._takes_turns, present):
+            league = self._leagues[behavior]
+            if behavior in finished:
+                continue
+            waiting.update(league.teams)
+            if trained[behavior] - league.last_team_change > self._settings[behavior].team_change:
+                league.last_team_change = trained[behavior]
+                due = True
+        return due or (bool(finished) and bool(waiting) and self._turns[0] not in waiting)
+
+    def _swap(self, behavior: str) -> list[int]:
+        league = self._leagues[behavior]
+        opponents = [team for team in league.teams if not self.learns(behavior, team)]
+        for team in opponents:
+            if self._rng.random() < self._settings[behavior].play_against_latest_model_ratio:
+                league.opponent, league.latest_rating = _LATEST, league.rating
+                league.opponent_weights[str(team)] = self._weights_of(behavior)
+            else:
+                league.opponent = int(self._rng.integers(len(league.snapshots)))
+                league.opponent_weights[str(team)] = league.snapshots[league.opponent]
+        return opponents
+
+    @staticmethod
+    def _rate_against_self(league: _League, final_reward: float) -> float:
+        if league.opponent == _LATEST:
+            change = elo_change(league.rating, league.latest_rating, final_reward)
+            league.latest_rating -= change
+        else:
+            change = elo_change(league.rating, league.snapshot_ratings[league.opponent], final_reward)
+            league.snapshot_ratings[league.opponent] -= change
+        league.rating += change
+        return league.rating
+
+    def _rate_against_teams(self, league: _League, final_reward: float) -> float:
+        """Against its own latest copy, a policy wins from itself what it loses, so its rating stays."""
+        leagues = [each for name, each in self._leagues.items() if self._takes_turns(name)]
+        rivals = [next(each for each in leagues if team in each.teams) for team in sorted(self._turns[1:])]
+        opponent = 0.0
+        for rival in rivals[-1:]:
+            opponent = rival.rating if rival.opponent == _LATEST else rival.snapshot_ratings[rival.opponent]
+        change = elo_change(league.rating, opponent, final_reward)
+        for rival in rivals:
+            if rival.opponent == _LATEST:
+                rival.rating -= change
+            else:
+                rival.snapshot_ratings[rival.opponent] -= change
+        league.rating += change
+        return league.rating
+
+
+def _copy_containers(fields: State) -> State:
+    """Weights are never changed in place, so they are shared."""
+    return {name: value.copy() if isinstance(value, list | dict) else value for name, value in fields.items()}
