@@ -1,0 +1,131 @@
+"""Unity players, editor or builds, as one Environment."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from mlagents_tf.config.schema import EngineSettings, EnvSettings
+from mlagents_tf.core.errors import BadDataError
+from mlagents_tf.core.types import Actions, BehaviorSpec, Sampler, Statistic, Steps
+from mlagents_tf.envs.base import PlayerInfo, Report
+from mlagents_tf.envs.unity.codec import BehaviorCodec, Entries, Recipients
+from mlagents_tf.envs.unity.connection import Connection, Peer, Setup
+from mlagents_tf.envs.unity.messages import Message
+from mlagents_tf.envs.unity.parameters import Parameters
+from mlagents_tf.envs.unity.pool import Pool
+from mlagents_tf.envs.unity.side_channels import read_statistics
+from mlagents_tf.envs.unity.versions import is_channels_first
+
+logger = logging.getLogger(__name__)
+
+
+class UnityEnvironment:
+    """Binds its ports and launches `build`, or listens for the editor. Nothing waits until `reset`.
+
+    A report holds every player's rows in worker order, so one seed gives one run. With
+    `settings.asynchronous` it holds those of the players that are ready.
+    """
+
+    def __init__(
+        self,
+        build: str | None,
+        *,
+        seed: int,
+        settings: EnvSettings,
+        engine: EngineSettings,
+        log_dir: Path | None,
+    ) -> None:
+        self._lockstep = not settings.asynchronous
+        self._parameters = Parameters(seed)
+        self._player = PlayerInfo()
+        self._brains: dict[str, Message] = {}
+        self._codecs: dict[str, BehaviorCodec] = {}
+        self._specs: dict[str, BehaviorSpec] = {}
+        self._waiting: dict[int, tuple[Connection, dict[str, Recipients]]] = {}
+        self._has_warned_of_side_channel = False
+        self._pool = Pool(build, Setup(seed, settings.num_areas, engine, self._parameters), settings, log_dir)
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._specs
+
+    @property
+    def player(self) -> PlayerInfo:
+        return self._player
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        self._parameters.update(parameters)
+        for connection in self._pool.connections:
+            connection.queue_parameters(list(parameters))
+
+    def reset(self) -> Report:
+        is_first = self._player.protocol is None  # Then the handshake resets the scene.
+        if not is_first:
+            redrawn = self._parameters.redraw()
+            for connection in self._pool.wait(for_all=True):
+                self._learn_brains(connection.output)  # From a report that is dropped, but they come once.
+                if not connection.peer.protocol.has_samplers:
+                    connection.queue_parameters(redrawn)
+                connection.reset()
+        ready = self._pool.wait(for_all=True)
+        protocol, package = ready[0].peer
+        self._player = PlayerInfo(protocol.name, package, counts_scene_steps=protocol.number <= (0, 13))
+        if is_first:
+            logger.info("Connected to Unity: package %s, protocol %s.", package or "unknown", protocol.name)
+        return self._report(ready)
+
+    def send(self, actions: Mapping[str, Actions]) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for connection, behaviors in waiting.values():
+            parts = [self._codecs[name].encode(actions.get(name), who) for name, who in behaviors.items()]
+            connection.step(b"".join(parts))
+
+    def receive(self) -> Report:
+        return self._report(self._pool.wait(for_all=self._lockstep))
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _report(self, ready: list[Connection]) -> Report:
+        self._waiting = {connection.number: (connection, {}) for connection in ready}
+        gathered: dict[str, list[Entries]] = {}
+        statistics: list[Statistic] = []
+        for connection in ready:
+            output: Message = connection.output
+            self._learn_brains(output)
+            step = output.step
+            for name, infos in {entry.name: entry.agents.items[:] for entry in step.behaviors}.items():
+                if infos and (name in self._codecs or self._add_behavior(name, infos, connection.peer)):
+                    gathered.setdefault(name, []).append(Entries(connection.number, infos))
+            if step.side_channel:
+                statistics += self._statistics(connection.peer, step.side_channel)
+        steps: dict[str, Steps] = {}
+        for name in sorted(gathered):  # A map has no order on the wire.
+            steps[name], recipients = self._codecs[name].decode(gathered[name])
+            for entries, who in zip(gathered[name], recipients):
+                self._waiting[entries.player][1][name] = who
+        return Report(steps, tuple(statistics), self._pool.take_lost())
+
+    def _learn_brains(self, output: Message) -> None:
+        if output.HasField("hello"):
+            self._brains |= {brain.name: brain for brain in output.hello.brains}
+
+    def _add_behavior(self, name: str, infos: list[Message], peer: Peer) -> bool:
+        """False for one that is not yet described and has only endings, of agents that never decided."""
+        if name not in self._brains:
+            if all(info.done for info in infos):
+                return False
+            raise BadDataError(f"The player sent agents of behavior {name}, but never described its actions.")
+        channels_first = is_channels_first(peer.unity_package)
+        codec = BehaviorCodec(name, self._brains[name], infos[0], peer.protocol, channels_first)
+        self._codecs[name], self._specs[name] = codec, codec.spec
+        return True
+
+    def _statistics(self, peer: Peer, side_channel: bytes) -> list[Statistic]:
+        try:
+            return read_statistics(peer.protocol, side_channel)
+        except ValueError as error:
+            if not self._has_warned_of_side_channel:
+                logger.warning("Some of the player's statistics are left out: %s.", error)
+            self._has_warned_of_side_channel = True
+            return []
