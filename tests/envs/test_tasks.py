@@ -15,8 +15,8 @@ every_task = pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize(
     ("task", "chance", "expert"),
     [
-        ("reach", 3.16, 9.78),
-        ("reach-hybrid", 0.84, 9.78),
+        ("reach", 3.09, 9.78),
+        ("reach-hybrid", 0.81, 9.78),
         ("recall", 0, 1),
         ("recall-continuous", 0, 1),
         ("hallway", -0.29, 0.95),

@@ -1,0 +1,1 @@
+"""Measurements that stay out of CI. Run each as `python -m benchmarks.NAME`."""
