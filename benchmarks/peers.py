@@ -23,7 +23,12 @@ class Peer(NamedTuple):
 
 PEERS = {
     "legacy": Peer(
-        "0.15.1", "3.7", ("mlagents==0.15.1 tensorflow==1.15.5 protobuf==3.20.3 numpy<1.19 h5py<3",)
+        "0.15.1",
+        "3.7",
+        (
+            "mlagents==0.15.1 tensorflow==1.15.5 protobuf==3.20.3 numpy<1.19 h5py<3 "
+            "tf2onnx==1.5.5 onnx==1.6.0",
+        ),
     ),
     # 1.1.0 refuses Python after 3.10.12, needs pkg_resources, and cannot export with PyTorch after 2.8.
     "torch": Peer(

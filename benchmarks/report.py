@@ -1,0 +1,85 @@
+"""From measurements to the figures of the speed table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import geometric_mean, median
+from typing import Any
+
+from benchmarks.arithmetic import update_operations
+from benchmarks.runs import PEER_NAMES, Measurement
+from benchmarks.workloads import Workload
+from mlagents_tf.config.load import config_from_mapping
+from mlagents_tf.envs.make import make_env
+
+Figures = dict[str, Any]
+
+
+def summarize(
+    workload: Workload, runs: Mapping[str, Sequence[Measurement]], peak_operations: float
+) -> Figures:
+    """Medians over the repeats, by trainer. A figure whose runs are missing is None."""
+    figures: Figures = {"steps": workload.steps}
+    for field in Measurement._fields:
+        samples = {trainer: [getattr(run, field) for run in repeats] for trainer, repeats in runs.items()}
+        figures[field] = {name: median(s) for name, s in samples.items() if s and None not in s}
+    rates = figures["steps_per_second"]
+    settings = config_from_mapping(workload.config()).for_behavior(workload.behavior)
+    (spec,) = make_env(workload.env).specs.values()
+    return figures | {
+        "ratio_to_faster_peer": _ratio(rates.get("ours"), max(rates.get(peer, 0) for peer in PEER_NAMES)),
+        "share_of_limit": _ratio(rates.get("ours"), rates.get("limit")),
+        "update_milliseconds": _update_milliseconds(workload, rates),
+        "arithmetic_milliseconds": 1000 * update_operations(settings, spec) / peak_operations,
+        "runs": {trainer: [run._asdict() for run in repeats] for trainer, repeats in runs.items()},
+    }
+
+
+def mean_ratio(workloads: Mapping[str, Figures]) -> float | None:
+    ratios = [figures["ratio_to_faster_peer"] for figures in workloads.values()]
+    return None if None in ratios else geometric_mean(ratios)
+
+
+def markdown(workloads: Mapping[str, Figures], trainers: Sequence[str]) -> str:
+    def by_trainer(field: str, form: str) -> dict[str, list[str]]:
+        names = [name for name in trainers if any(name in figures[field] for figures in workloads.values())]
+        return {name: _cells((f[field].get(name) for f in workloads.values()), form) for name in names}
+
+    def column(field: str, form: str) -> list[str]:
+        return _cells((figures[field] for figures in workloads.values()), form)
+
+    tables = {
+        "Steps a second": {
+            **by_trainer("steps_per_second", ",.0f"),
+            "ours / faster peer": column("ratio_to_faster_peer", ".2f"),
+            "ours / limit": column("share_of_limit", ".0%"),
+        },
+        "Seconds to the first episode": by_trainer("first_episode_seconds", ".1f"),
+        "Peak memory, MB": by_trainer("peak_megabytes", ",.0f"),
+        "Milliseconds per update": {
+            "ours": column("update_milliseconds", ".2f"),
+            "its arithmetic at the machine's peak": column("arithmetic_milliseconds", ".2f"),
+        },
+    }
+    blocks = [_table({title: list(workloads), **columns}) for title, columns in tables.items() if columns]
+    if ratio := mean_ratio(workloads):
+        blocks.append(f"Geometric mean of the ratios to the faster peer: {ratio:.2f}")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _update_milliseconds(workload: Workload, rates: Mapping[str, float]) -> float | None:
+    """What updating adds to a step, times the steps between updates. Drawing the batch is included."""
+    if "in-process" not in rates or "no-updates" not in rates:
+        return None
+    return 1000 * (1 / rates["in-process"] - 1 / rates["no-updates"]) * workload.steps_per_update
+
+
+def _ratio(numerator: float | None, denominator: float | None) -> float | None:
+    return numerator / denominator if numerator and denominator else None
+
+
+def _cells(values: Iterable[float | None], form: str) -> list[str]:
+    return ["-" if value is None else format(value, form) for value in values]
+
+
+def _table(columns: Mapping[str, Sequence[str]]) -> str:
+    rows = [list(columns), ["---"] + ["---:"] * (len(columns) - 1), *zip(*columns.values())]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,0 +1,89 @@
+"""One timed run of one workload by one trainer."""
+
+import csv
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks import peers
+from benchmarks.processes import OURS, RunError, last_line, run
+from benchmarks.workloads import AGENTS, Workload
+from mlagents_tf.compare.logs import is_event_file, read_events
+from mlagents_tf.config.load import config_from_mapping
+from mlagents_tf.sweep.processes import free_ports
+from mlagents_tf.sweep.trainers import Trainer
+from mlagents_tf.sweep.translation import CONFIG_FILE, translate
+
+TRAINERS = ("ours", "0.15.1", "1.1.0", "limit", "in-process", "no-updates")
+"""`limit` computes nothing. The last two are ours with the task in its own process, and no player."""
+PEER_NAMES = {peer.release: name for name, peer in peers.PEERS.items()}
+_SUMMARIES = 8
+
+
+class Measurement(NamedTuple):
+    steps_per_second: float
+    first_episode_seconds: float | None
+    """From the launch to the first finished episode: the earliest proof in a player's log of steps taken."""
+    peak_megabytes: float
+
+
+def measure(trainer: str, workload: Workload, folder: Path, player_maker: Path | None) -> Measurement:
+    folder.mkdir(parents=True)
+    if trainer == "in-process":
+        return _in_process(workload, folder)
+    if trainer == "no-updates":
+        return _in_process(workload.without_updates(), folder)
+    peer = Trainer((str(peers.install(PEER_NAMES[trainer])),), trainer) if trainer in PEER_NAMES else None
+    if trainer == "limit":
+        command = [sys.executable, "-m", "benchmarks.idle", "--steps", str(workload.steps)]
+    else:
+        command = _train(peer, workload.config(), folder)
+    build = _make_player(workload, folder / "player", peer, player_maker)
+    cost = run([*command, "--env", build, "--base-port", str(free_ports(1))], folder)
+    episodes = [
+        (float(row["steps"]), float(row["unix_time"]))
+        for log in (folder / "player").glob("episodes-*.csv")
+        for row in csv.DictReader(log.read_text("utf-8").splitlines())
+    ]
+    rate = steady_rate(episodes, workload.steps)
+    return Measurement(rate, episodes[0][1] - cost.launched, cost.peak_megabytes)
+
+
+def steady_rate(readings: Sequence[tuple[float, float]], steps: int) -> float:
+    """Steps a second over the last three quarters of a run of `steps`, from (step, seconds) in order."""
+    steady = [reading for reading in readings if steps / 4 <= reading[0] <= steps]
+    if not steady or steady[-1][0] - steady[0][0] < steps / 4:
+        raise RunError("its log covers too little of the run: it ended early, or has too few steps")
+    return (steady[-1][0] - steady[0][0]) / (steady[-1][1] - steady[0][1])
+
+
+def _in_process(workload: Workload, folder: Path) -> Measurement:
+    command = _train(None, workload.config(summary_freq=workload.steps // _SUMMARIES), folder)
+    cost = run([*command, "--env", workload.env], folder)
+    readings = {
+        point.step: point.seconds
+        for path in filter(is_event_file, folder.rglob("*"))
+        for points in read_events(path).scalars.values()
+        for point in points
+    }
+    return Measurement(steady_rate(sorted(readings.items()), workload.steps), None, cost.peak_megabytes)
+
+
+def _make_player(workload: Workload, folder: Path, peer: Trainer | None, maker: Path | None) -> str:
+    protocol = peer.protocol if peer else "1.5.0"
+    if maker:
+        era = "legacy" if protocol == "0.15.0" else "torch"
+        return last_line([maker, folder, workload.task, era, *workload.task_arguments])
+    return last_line([*OURS, "player", workload.env, "--out", folder, "--protocol", protocol])
+
+
+def _train(peer: Trainer | None, settings: dict[str, Any], folder: Path) -> list[str]:
+    """Write the config in the form that the trainer reads, and return its command. None is this trainer."""
+    translation = translate(config_from_mapping(settings), peer.release if peer else None, agents=AGENTS)
+    if translation.warnings:
+        raise RunError(f"the work would not be the same. {' '.join(translation.warnings)}")
+    for name, text in translation.files.items():
+        (folder / name).write_text(text, "utf-8")
+    program = peer.command if peer else (*OURS, "train")
+    return [*program, CONFIG_FILE, "--run-id", "speed", "--seed", "1", *translation.flags]

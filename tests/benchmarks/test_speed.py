@@ -1,0 +1,70 @@
+import json
+import sys
+
+import pytest
+
+from benchmarks import peers, report, speed
+from benchmarks.processes import RunError, run
+from benchmarks.runs import TRAINERS, Measurement, steady_rate
+from benchmarks.workloads import WORKLOADS
+from mlagents_tf.config.load import config_from_mapping
+
+
+def test_the_rate_leaves_out_the_first_quarter_and_what_follows_the_last_step():
+    assert steady_rate([(10, 0), (25, 50), (60, 51), (100, 53), (112, 90)], 100) == 25
+
+
+@pytest.mark.parametrize("readings", [[], [(10, 1)], [(30, 1), (40, 2)]])
+def test_a_run_that_ended_early_has_no_rate(readings):
+    with pytest.raises(RunError, match="too little"):
+        steady_rate(readings, 100)
+
+
+def test_figures_follow_from_the_median_rates():
+    rates = {"ours": [1, 3000, 9000], "0.15.1": [500], "1.1.0": [750], "limit": [6000]}
+    rates |= {"in-process": [4000], "no-updates": [12_000]}
+    runs = {name: [Measurement(rate, None, 100) for rate in repeats] for name, repeats in rates.items()}
+
+    figures = report.summarize(WORKLOADS["ball-sac"], runs, peak_operations=1e9)
+
+    assert (figures["ratio_to_faster_peer"], figures["share_of_limit"]) == (4, 0.5)
+    assert figures["update_milliseconds"] == pytest.approx(2)  # 12 steps take 3 ms, and 1 ms with no update.
+    assert figures["arithmetic_milliseconds"] == pytest.approx(2 * 16 * 64 * (8 + 64) * 64 / 1e6)
+    table = report.markdown({"ball-sac": figures}, TRAINERS)
+    assert "| ball-sac | 3,000 | 500 | 750 | 6,000 | 4,000 | 12,000 | 4.00 | 50% |" in table
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_workload_without_updates_never_fills_its_buffer(name):
+    workload = WORKLOADS[name].without_updates()
+    settings = config_from_mapping(workload.config()).for_behavior(workload.behavior)
+
+    needed = "buffer_init_steps" if settings.trainer_type == "sac" else "buffer_size"
+    assert getattr(settings.hyperparameters, needed) > settings.max_steps
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs wait4")
+def test_a_failed_process_points_to_its_output(tmp_path):
+    with pytest.raises(RunError, match=r"exit status 3; see .*output\.log"):
+        run([sys.executable, "-c", "print('why'); raise SystemExit(3)"], tmp_path)
+
+    assert (tmp_path / "output.log").read_text() == "why\n"
+
+
+def test_a_ready_peer_is_reused(tmp_path, monkeypatch):
+    (tmp_path / "legacy").mkdir()
+    (tmp_path / "legacy/.ready").touch()
+    monkeypatch.setenv("PEERS_DIR", str(tmp_path))
+
+    assert peers.install("legacy") == tmp_path / "legacy/bin/mlagents-learn"
+    assert [path.name for path in (tmp_path / "legacy").iterdir()] == [".ready"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a launcher is a shell script")
+def test_the_limit_is_measured_through_a_real_player(tmp_path, capsys):
+    status = speed.main(["--workloads", "hallway-sac", "--trainers", "limit", "--out", str(tmp_path)])
+
+    document = json.loads((tmp_path / "speed.json").read_text())
+    assert (status, document["failures"], document["geometric_mean_ratio"]) == (0, [], None)
+    assert list(document["workloads"]["hallway-sac"]["steps_per_second"]) == ["limit"]
+    assert capsys.readouterr().out == (tmp_path / "speed.md").read_text()
