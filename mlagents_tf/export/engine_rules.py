@@ -1,0 +1,92 @@
+"""What Barracuda and Sentis import, and what they import but compute wrongly."""
+
+from mlagents_tf.export.findings import Finding, Findings
+from mlagents_tf.export.model_file import Model, attribute
+from mlagents_tf.export.packages import BARRACUDA, BEFORE_2, PACKAGES, SENTIS
+
+_OLDEST = ("0.15", "1.0")
+_BEFORE_BARRACUDA_3 = (*BEFORE_2, "2.0")
+_TO_CHANNELS_FIRST = [0, 3, 1, 2]
+_TO_CHANNELS_LAST = [0, 2, 3, 1]
+_LARGEST_INT32 = 2**31 - 1
+_IGNORED_ATTRIBUTES: dict[str, dict[str, object]] = {
+    "Gemm": {"alpha": 1.0, "beta": 1.0},
+    "Flatten": {"axis": 1},
+    "OneHot": {"axis": -1},
+    "MaxPool": {"ceil_mode": 0, "dilations": [1, 1], "storage_order": 0},
+    "AveragePool": {"ceil_mode": 0, "count_include_pad": 0},
+    "LSTM": {"direction": b"forward", "clip": None, "input_forget": 0},
+}
+"""The only value that Barracuda computes for each attribute, whatever the file says."""
+
+
+def known_ops(model: Model) -> Findings:
+    for op in sorted({node.op_type for node in model.nodes}):
+        if lacking := tuple(name for name, package in PACKAGES.items() if op not in package.ops):
+            yield Finding(lacking, f"The engine cannot import the op {op}.")
+
+
+def attributes(model: Model) -> Findings:
+    for node in model.nodes:
+        for name, only in _IGNORED_ATTRIBUTES.get(node.op_type, {}).items():
+            if (value := attribute(node, name, only)) != only:
+                yield Finding(BARRACUDA, f"Barracuda ignores {name}={value} on {node.op_type}.", True)
+    for node in model.nodes_of("Split"):
+        if attribute(node, "split") is None:
+            yield Finding(BARRACUDA, "Split has no `split` attribute; use Slice.")
+    for node in model.nodes_of("Squeeze", "Unsqueeze", "ReduceSum"):
+        if len(node.input) > 1:
+            reason = f"{node.op_type} takes its axes as an input; export at opset 9."
+            yield Finding(_BEFORE_BARRACUDA_3, reason, node.op_type == "ReduceSum")
+
+
+def dense_layers(model: Model) -> Findings:
+    for node in model.nodes_of("Gemm", "MatMul"):
+        is_gemm = node.op_type == "Gemm"
+        if len(node.input) < 2 or not model.constant_tensor(node.input[1]):
+            yield Finding(BARRACUDA if is_gemm else _OLDEST, f"{node.op_type} needs constant weights.")
+            continue
+        if is_gemm and attribute(node, "transA", 0):
+            yield Finding(_BEFORE_BARRACUDA_3, "Barracuda ignores transA on Gemm.", True)
+        if is_gemm and not any(node.input[2:]):
+            yield Finding(("2.3",), "Gemm has no bias.")
+        for feeder in model.lineage(node.input[0]):
+            if feeder.op_type == "Slice" or (feeder.op_type == "Concat" and len(feeder.input) > 1):
+                reason = f"{feeder.op_type} feeds a dense layer, whose weights the importer then rearranges."
+                yield Finding(_OLDEST, reason, True)
+            if feeder.op_type not in ("Reshape", "Identity", "Concat"):
+                break
+
+
+def oldest_barracuda(model: Model) -> Findings:
+    # The importer skips the nodes between `recurrent_in` and an LSTM node.
+    skipped = model.upstream(*(name for node in model.nodes_of("LSTM") for name in node.input[5:7]))
+    for node in model.nodes_of("Slice"):
+        if skipped.isdisjoint(node.output) and max(attribute(node, "ends") or [0]) > _LARGEST_INT32:
+            yield Finding(_OLDEST, "A Slice has an open end.")
+    for node in model.nodes_of("Add", "Sub", "Mul", "Div"):
+        for constant in filter(None, map(model.constant_tensor, node.input)):
+            if len(constant.dims) == 2 and constant.dims[0] == 1 < constant.dims[1]:
+                yield Finding(_OLDEST, f"{node.op_type} has a [1, n] constant; it must have rank 1.")
+    if model.nodes_of("LSTM") and model.nodes_of("OneHot"):
+        yield Finding(("0.15",), "An LSTM that reads a OneHot gives wrong numbers.", True)
+
+
+def images(model: Model) -> Findings:
+    cameras = {port.tensor for port in model.inputs.values() if len(port.shape) == 4}
+    if not cameras:
+        return
+    for node in model.nodes_of("Transpose"):
+        order = attribute(node, "perm")
+        if order == _TO_CHANNELS_FIRST and cameras.intersection(node.input):
+            reason = f"{node.input[0]} is channels-last; Unity feeds [batch, channels, height, width]."
+            yield Finding(_OLDEST + SENTIS, reason, True)
+        elif order == _TO_CHANNELS_LAST and model.memory_size > 0:
+            yield Finding(BARRACUDA, "A Transpose to channels-last makes Barracuda lose the memory.", True)
+        elif order == _TO_CHANNELS_LAST:
+            yield Finding((), "A Transpose to channels-last makes Barracuda guess the graph's layout.", True)
+    if any(cameras & model.upstream(*node.input) for node in model.nodes_of("Flatten")):
+        yield Finding(("2.0",), "Flatten on an image gives wrong numbers; use Reshape.", True)
+
+
+RULES = (known_ops, attributes, dense_layers, oldest_barracuda, images)

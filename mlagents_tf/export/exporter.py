@@ -1,0 +1,72 @@
+"""Writes a policy for Unity. A model is checked before it replaces anything."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from mlagents_tf.core.errors import ExportError
+from mlagents_tf.core.files import write_bytes
+from mlagents_tf.core.types import SavedPolicy
+from mlagents_tf.export.checker import check
+from mlagents_tf.export.frozen import write_frozen_graph
+from mlagents_tf.export.model_file import Model
+from mlagents_tf.export.targets import Target, default_target, target_for
+from mlagents_tf.export.unity_graph import build_model
+from mlagents_tf.export.verify import verify
+
+__all__ = ["checked_model", "export_onnx", "try_export", "write_frozen_graph"]
+
+
+def export_onnx(
+    policy: SavedPolicy,
+    path: str | os.PathLike[str],
+    *,
+    unity: str | None = None,
+    deterministic: bool = False,
+) -> Model:
+    """Write `policy` as an ONNX model, and return what was written.
+
+    Args:
+        policy: from `load_policy`.
+        path: replaced only by a model that has passed every check.
+        unity: the version of the com.unity.ml-agents package. By default, the one that the policy was
+            trained with; 2.0 and later if that is unknown or cannot run the network.
+        deterministic: make the sampled outputs the deterministic ones.
+
+    Raises:
+        InputError: the package `unity` cannot run this network.
+        ExportError: the model disagrees with the policy, or cannot be written.
+    """
+    if unity is None:
+        target = default_target(policy.spec, policy.unity_package, warn=True)
+    else:
+        target = target_for(policy.spec, str(unity))
+    try:
+        model = checked_model(policy, target, deterministic)
+        write_bytes(Path(path), model.proto.SerializeToString())
+    except (ExportError, OSError) as error:
+        raise ExportError(f"{path} was not written. {error}") from error
+    return model
+
+
+def try_export(policy: SavedPolicy) -> None:
+    """Raises what `export_onnx` would, and neither writes nor logs."""
+    checked_model(policy, default_target(policy.spec, policy.unity_package, warn=False), deterministic=False)
+
+
+def checked_model(policy: SavedPolicy, target: Target, deterministic: bool) -> Model:
+    for name, value in policy.weights.items():
+        if name.startswith(("policy/", "lstm_policy/", "running_")) and not np.isfinite(value).all():
+            raise ExportError(f"The policy's {name} is not finite. Export an earlier checkpoint.")
+    try:
+        model = Model(build_model(policy, target.version, deterministic))
+        onnx.checker.check_model(model.proto)
+    except (ValueError, RuntimeError, onnx.checker.ValidationError) as error:
+        raise ExportError(f"The conversion to ONNX failed: {error}") from error
+    faults = [found for found in check(model) if set(found.packages) & set(target.packages)]
+    if faults:
+        raise ExportError("Unity could not run the model. " + " ".join(found.reason for found in faults))
+    verify(model, policy)
+    return model

@@ -1,0 +1,161 @@
+"""One decision of a policy, with the inputs, outputs and constants of model version 2 or 3."""
+
+from contextlib import closing
+
+import numpy as np
+import onnx
+import tensorflow as tf
+
+from mlagents_tf.core.types import BehaviorSpec, SavedPolicy
+from mlagents_tf.export.conversion import Draft
+from mlagents_tf.export.network import build_network
+from mlagents_tf.export.unity_layers import PartwiseDense, encode, indicator, lstm_node
+from mlagents_tf.graph.distributions import MASK_EPSILON, split_branches
+from mlagents_tf.graph.encoders import join
+from mlagents_tf.graph.layers import Dense
+from mlagents_tf.graph.policy import PolicyNetwork
+from mlagents_tf.graph.recurrent import LSTM
+from mlagents_tf.graph.runtime import Runtime
+
+FORBIDDEN_SCORE = -1e8
+
+
+def build_model(policy: SavedPolicy, version: int, deterministic: bool) -> onnx.ModelProto:
+    with closing(Runtime()) as runtime, runtime.graph.as_default():
+        draft = Draft(runtime)
+        write = _version_3 if version == 3 else _version_2
+        write(draft, build_network(policy), policy.spec.behavior, deterministic)
+        return draft.convert()
+
+
+def _version_3(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, deterministic: bool) -> None:
+    sensors = [
+        draft.input(f"obs_{index}", *sensor.shape[-1:], *sensor.shape[:-1])
+        for index, sensor in enumerate(behavior.sensors)
+    ]
+    vectors = [tensor for tensor in sensors if tensor.shape.rank == 2]
+    images = [tensor for tensor in sensors if tensor.shape.rank == 4]
+    features = encode(network.encoder, images, join(vectors) if vectors else None)
+    masks = _masks(draft, behavior)
+
+    # Sentis cannot feed the previous action, so each branch's index rides at the end of the memory.
+    memory_size, next_memory = 0, []
+    if cell := network.cell:
+        size = cell.memory_size
+        memory_size = size + len(behavior.branches)
+        memory = tf.reshape(draft.input("recurrent_in", 1, memory_size), [-1, memory_size])
+        previous = [
+            indicator(memory[:, column : column + 1] - np.arange(choices, dtype=np.float32))
+            for column, choices in enumerate(behavior.branches, start=size)
+        ]
+        features, state = cell.step(join([features, *previous]), memory[:, 0:size] if previous else memory)
+        next_memory.append(state)
+
+    draft.constants = {"version_number": _floats(3), "memory_size": _floats(memory_size)}
+    if behavior.continuous:
+        sampled, likeliest = _continuous(draft, network, features, deterministic)
+        draft.outputs |= {"continuous_actions": sampled, "deterministic_continuous_actions": likeliest}
+        draft.constants["continuous_action_output_shape"] = _floats(behavior.continuous)
+    if behavior.branches:
+        sampled, likeliest = _indices(draft, _logits(network, features), masks, deterministic)
+        draft.outputs |= {"discrete_actions": sampled, "deterministic_discrete_actions": likeliest}
+        draft.constants["discrete_action_output_shape"] = _floats(*behavior.branches)[None]
+        next_memory.append(tf.cast(sampled, tf.float32))
+    if cell:
+        draft.outputs["recurrent_out"] = tf.reshape(join(next_memory), [-1, 1, memory_size])
+
+
+def _version_2(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, deterministic: bool) -> None:
+    vector = draft.input("vector_observation", behavior.vector_size) if behavior.vector_size else None
+    images = [
+        draft.input(f"visual_observation_{index}", channels, height, width)
+        for index, (height, width, channels) in enumerate(behavior.cameras)
+    ]
+    features = encode(network.encoder, images, vector)
+    masks = _masks(draft, behavior)
+    if isinstance(cell := network.cell, LSTM):
+        if behavior.branches:
+            features = join([features, _previous_action(draft, behavior.branches)])
+        memory = draft.input("recurrent_in", cell.memory_size)
+        features, draft.outputs["recurrent_out"] = lstm_node(draft, cell, features, memory)
+
+    actions = {}
+    if behavior.continuous:
+        actions["continuous"] = _continuous(draft, network, features, deterministic)[0]
+    if behavior.branches:
+        actions["discrete"] = join(
+            [_log_probs(draft, *pair) for pair in zip(_logits(network, features), masks)]
+        )
+    draft.constants = {"version_number": _floats(2), "memory_size": _floats(network.spec.memory_size)}
+    if len(actions) == 2:
+        for kind, action in actions.items():
+            draft.outputs[f"{kind}_actions"] = action
+            draft.constants[f"{kind}_action_output_shape"] = _floats(action.shape[1])
+    else:
+        (draft.outputs["action"],) = actions.values()
+        draft.constants["is_continuous_control"] = np.array([not behavior.branches], np.int32)
+        draft.constants["action_output_shape"] = np.array([draft.outputs["action"].shape[1]], np.int32)
+
+
+def _floats(*values: int) -> np.ndarray:
+    return np.array(values, np.float32)
+
+
+def _masks(draft: Draft, behavior: BehaviorSpec) -> list[tf.Tensor]:
+    if not behavior.branches:
+        return []
+    return split_branches(draft.input("action_masks", sum(behavior.branches)), behavior.branches)
+
+
+def _previous_action(draft: Draft, branches: tuple[int, ...]) -> tf.Tensor:
+    """[B, S] one-hots. One Gemm sets each branch's index against each of its choices."""
+    spread = np.repeat(np.eye(len(branches), dtype=np.float32), branches, axis=1)
+    choices = np.concatenate([np.arange(size, dtype=np.float32) for size in branches])
+    return indicator(tf.nn.bias_add(tf.matmul(draft.input("prev_action", len(branches)), spread), -choices))
+
+
+def _continuous(
+    draft: Draft, network: PolicyNetwork, features: tf.Tensor, deterministic: bool
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The [B, A] action to take, and the likeliest."""
+    network.mean = PartwiseDense(network.mean)
+    if isinstance(network.log_std, Dense):
+        network.log_std = PartwiseDense(network.log_std)
+    gaussian = network.gaussian(features)
+    likeliest = network.finish(gaussian.mean)
+    if deterministic:
+        return likeliest, likeliest
+    noise = draft.native("RandomNormalLike", [gaussian.mean], gaussian.mean.shape)
+    return network.finish(gaussian.sample(noise)), likeliest
+
+
+def _logits(network: PolicyNetwork, features: tf.Tensor) -> list[tf.Tensor]:
+    return [PartwiseDense(head)(features) for head in network.logits]
+
+
+def _weights(draft: Draft, logits: tf.Tensor) -> tf.Tensor:
+    """The [B, size] chances of one branch before masking, with the floor that they had in training."""
+    return draft.native("Softmax", [logits], logits.shape, axis=1) + MASK_EPSILON
+
+
+def _log_probs(draft: Draft, logits: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    allowed = _weights(draft, logits) * mask
+    total = draft.native("ReduceSum", [allowed], (None, 1), axes=[1], keepdims=1)
+    return tf.math.log(allowed / total + MASK_EPSILON)
+
+
+def _indices(
+    draft: Draft, logits: list[tf.Tensor], masks: list[tf.Tensor], deterministic: bool
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The [B, K] choices to take, and the likeliest."""
+
+    def choose(op: str, scores: list[tf.Tensor], **attributes: int) -> tf.Tensor:
+        masked = [score * mask + (mask - 1.0) * -FORBIDDEN_SCORE for score, mask in zip(scores, masks)]
+        indices = [draft.native(op, [score], (None, 1), tf.int64, **attributes) for score in masked]
+        return draft.native("Concat", indices, (None, len(indices)), tf.int64, axis=1)
+
+    likeliest = choose("ArgMax", logits, axis=1, keepdims=1)
+    if deterministic:
+        return likeliest, likeliest
+    log_weights = [tf.math.log(_weights(draft, branch)) for branch in logits]
+    return choose("Multinomial", log_weights, dtype=onnx.TensorProto.INT64, sample_size=1), likeliest

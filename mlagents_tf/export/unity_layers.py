@@ -1,0 +1,90 @@
+"""The same layers in the forms that Unity's engines compute correctly."""
+
+import numpy as np
+import tensorflow as tf
+
+from mlagents_tf.export.conversion import Draft
+from mlagents_tf.export.network import JointEncoder
+from mlagents_tf.graph.encoders import CameraEncoder, Encoder, join
+from mlagents_tf.graph.layers import Dense
+from mlagents_tf.graph.recurrent import LSTM
+
+_FORGET_BIAS = 1.0
+
+
+class PartwiseDense(Dense):
+    """One Gemm with a bias for each part of a joined input. Barracuda 1.0 misreads a Concat's width."""
+
+    def __init__(self, layer: Dense) -> None:
+        self.kernel, self.bias = layer.kernel, layer.bias
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        parts = list(x.op.inputs)[:-1] if x.op.type == "ConcatV2" else [x]
+        products, start = [], 0
+        for part in parts:
+            bias = tf.zeros(self.kernel.shape[1]) if start or self.bias is None else self.bias
+            products.append(tf.nn.bias_add(tf.matmul(part, self.kernel[start : start + part.shape[1]]), bias))
+            start += part.shape[1]
+        return sum(products[1:], products[0])
+
+
+def _channels_first_rows(camera: CameraEncoder) -> np.ndarray:
+    """For each value of a feature map flattened channels first, its place when flattened channels last."""
+    return np.arange(camera.flat_size).reshape(camera.convolutions.output_shape).transpose(2, 0, 1).ravel()
+
+
+def _flat_features(camera: CameraEncoder, images: tf.Tensor) -> tf.Tensor:
+    """[B, flat_size] from [B, channels, height, width]. The conversion drops every transpose."""
+    maps = camera.convolutions(tf.transpose(images, [0, 2, 3, 1]))
+    return tf.reshape(tf.transpose(maps, [0, 3, 1, 2]), [-1, camera.flat_size])
+
+
+def encode(encoder: Encoder, images: list[tf.Tensor], vector: tf.Tensor | None) -> tf.Tensor:
+    """What `encoder` computes, from channels-first images. It reorders the encoder's kernels: call it once."""
+    parts, joint_rows = [], np.zeros(0, int)
+    for camera, image in zip(encoder.cameras, images):
+        rows = _channels_first_rows(camera)
+        joint_rows = np.append(joint_rows, len(joint_rows) + rows)
+        for first in camera.stack.layers[:1]:
+            first.kernel = tf.gather(first.kernel, rows)
+        parts.append(camera.stack(_flat_features(camera, image)))
+    if encoder.vector:
+        parts.append(encoder.vector(encoder.normalizer(vector) if encoder.normalizer else vector))
+    if not isinstance(encoder, JointEncoder):
+        return join(parts)
+    first = encoder.stack.layers[0] = PartwiseDense(encoder.stack.layers[0])
+    first.kernel = tf.gather(
+        first.kernel, np.append(joint_rows, range(len(joint_rows), encoder.input_size)).astype(int)
+    )
+    return encoder.stack(join(parts))
+
+
+def indicator(offsets: tf.Tensor) -> tf.Tensor:
+    """1 where a whole number is 0, and 0 elsewhere: a one-hot without integer tensors."""
+    return tf.nn.relu(tf.abs(offsets) * -1.0 + 1.0)
+
+
+def lstm_node(draft: Draft, cell: LSTM, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """`cell.step` as one ONNX `LSTM`, the only thing whose memory the 1.x packages feed back."""
+    units = cell.output_size
+
+    def onnx_gate_order(values: np.ndarray) -> np.ndarray:
+        write, candidate, forget, read = np.split(values, 4, axis=-1)
+        return np.concatenate([write, read, forget, candidate], axis=-1)
+
+    def as_sequence(rows: tf.Tensor) -> tf.Tensor:
+        return draft.native("Unsqueeze", [rows], (1, *rows.shape), axes=[0])
+
+    kernel = onnx_gate_order(tf.get_static_value(cell.kernel)).T[None]  # [1, 4 * units, inputs + units]
+    bias = onnx_gate_order(tf.get_static_value(cell.bias) + np.repeat([0, 0, _FORGET_BIAS, 0], units))
+    biases = np.append(bias, np.zeros(4 * units)).astype(np.float32)[None]
+    weights = [kernel[..., : cell.input_size], kernel[..., cell.input_size :], biases]
+    c, h = memory[:, 0:units], memory[:, units : 2 * units]
+    outputs, h, c = draft.native_outputs(
+        "LSTM",
+        [as_sequence(x), *weights, None, as_sequence(h), as_sequence(c)],
+        [(1, 1, None, units), (1, None, units), (1, None, units)],
+        hidden_size=units,
+    )
+    states = [draft.native("Squeeze", [state], (None, units), axes=[0]) for state in (c, h)]
+    return tf.reshape(outputs, [-1, units]), join(states)
