@@ -32,6 +32,8 @@ setup(
         "tensorboard>=2.18",
         "scipy>=1.15",
         "matplotlib>=3.8",
+        "jinja2>=3.1",
+        "google-crc32c>=1.5",
         "filelock>=3.13",
     ],
     extras_require={
@@ -47,6 +49,7 @@ setup(
             "types-PyYAML",
             "types-protobuf",
             "build",
+            "ray>=2.40",
             "gymnasium>=1.1",
         ],
     },

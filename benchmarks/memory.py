@@ -1,0 +1,60 @@
+"""The memory designs side by side, where the answer is due after the sequence that saw the cue.
+
+Finished runs are kept, so the command can be stopped and run again. The table and the plot cover every
+finished run in --out, whichever designs and algorithms were selected this time.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from benchmarks import scenarios
+from mlagents_tf.compare.results import Group
+from mlagents_tf.sweep.recipe import make_recipe
+
+DESIGNS: dict[str, dict[str, Any]] = {
+    **{state: {"memory_initial_state": state} for state in ("zero", "policy", "value", "all")},
+    "all-burn-in-8": {"memory_initial_state": "all", "burn_in": 8},
+    "all-gru": {"memory_initial_state": "all", "memory_cell": "gru"},
+}
+_REFERENCE = "all"
+_STEPS = {"sac": 30_000, "ppo": 40_000}
+_SOLVED = 0.9
+
+
+def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
+    extra = [f"Steps to {_SOLVED}", f"Against {_REFERENCE}"]
+    table = [["Algorithm", "Design", *scenarios.SCORE_COLUMNS, *extra]]
+    panels: dict[str, dict[str, Group]] = {}
+    for algorithm in _STEPS:
+        runs = scenarios.finished_runs(arguments.out / algorithm, list(DESIGNS), arguments.seeds)
+        for design, own in runs.items():
+            group = panels.setdefault(algorithm.upper(), {})[design] = scenarios.read_group(own)
+            steps = group.arrival(_SOLVED).steps
+            judged = _REFERENCE in runs and design != _REFERENCE
+            verdict = scenarios.judge(runs[_REFERENCE], own).verdict if judged else ""
+            arrival = "not reached" if steps is None else f"{steps:,.0f}"
+            table.append([algorithm.upper(), design, *scenarios.score_cells(group), arrival, verdict])
+    return scenarios.write_report(arguments.out / "memory", table, panels, list(DESIGNS), failed)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.memory", description=__doc__)
+    parser.add_argument("--env", default="task:recall-continuous?delay=11", help="default: %(default)s")
+    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS)
+    parser.add_argument("--algorithms", nargs="+", choices=_STEPS, default=_STEPS)
+    scenarios.add_common_arguments(parser, "memory")
+    arguments = parser.parse_args(argv)
+    failed = []
+    for algorithm in [] if arguments.report_only else arguments.algorithms:
+        for design in arguments.designs:
+            steps, changes = arguments.steps or _STEPS[algorithm], DESIGNS[design]
+            config = scenarios.scenario_config(f"recall-{algorithm}", steps, numerics="corrected", **changes)
+            recipe = make_recipe(config, arguments.env, None)
+            failed += scenarios.train(recipe, arguments.out / algorithm / design, arguments)
+    return _report(arguments, failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

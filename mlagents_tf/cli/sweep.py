@@ -1,0 +1,131 @@
+"""`mlagents-tf sweep`: one run per seed, by this trainer or an official one."""
+
+import argparse
+import json
+import logging
+import re
+import shlex
+from contextlib import closing
+from pathlib import Path
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.names import file_name, split_team
+
+logger = logging.getLogger(__name__)
+
+_MOST_SEEDS = 1000
+_SEED_LIMIT = 2**31
+
+
+def parse_seeds(text: str) -> list[int]:
+    """`1-3,7` is 1, 2, 3 and 7."""
+    seeds: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span or span.stop > _SEED_LIMIT or len(seeds) + len(span) > _MOST_SEEDS:
+            raise argparse.ArgumentTypeError(f"write up to {_MOST_SEEDS} seeds as 1-5 or 1,3,8, not {text!r}")
+        seeds += span
+    return list(dict.fromkeys(seeds))
+
+
+def parse_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", type=Path, metavar="CONFIG", help="a trainer config of any era")
+    add("--env", help="a Unity build, task:NAME or gym:ID (default: the config's env_path)")
+    add("--seeds", type=parse_seeds, default="1-5", help="such as 1-5 or 1,3,8 (default: %(default)s)")
+    add("--trainer", metavar="PROGRAM", help="an official mlagents-learn, with any flags of its own")
+    add("--run-id", metavar="ID", help="the sweep's folder (default: the config's name and the trainer's)")
+    add("--results-dir", type=Path, metavar="DIR", help="where that folder goes (default: results)")
+    add("--jobs", type=parse_count, metavar="N", help="seeds at once (default: 1; on Ray, all)")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
+    add("--agents", type=parse_count, metavar="N", help="agents in the scene, to convert SAC's cadence")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
+    add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to 0.16")
+    add("--sampler", metavar="PATH", help="a sampler file, as up to 0.16")
+    add("--num-envs", type=parse_count, metavar="N", help="players for each seed")
+    add("--no-graphics", action="store_true", help="start builds without rendering")
+    add("--force", action="store_true", help="delete the sweep's earlier runs first")
+    add("--json", action="store_true", help="print one JSON object in place of the sweep's folder")
+    add("--env-args", nargs=argparse.REMAINDER, help="all that follows is passed on to the build")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mlagents_tf.config.load import load_config
+
+    config = load_config(
+        arguments.config,
+        curriculum=arguments.curriculum,
+        sampler=arguments.sampler,
+        overrides=_overrides(arguments),
+    )
+    env = arguments.env or config.env_settings.env_path
+    if not env:
+        raise InputError("A sweep cannot use the Unity editor. Give --env a build, task:NAME or gym:ID.")
+
+    from mlagents_tf.sweep.recipe import make_recipe
+    from mlagents_tf.sweep.runner import run_sweep
+    from mlagents_tf.sweep.trainers import find_trainer
+
+    trainer = find_trainer(arguments.trainer)
+    name = arguments.run_id or f"{arguments.config.stem}-{trainer.version if trainer else 'tf'}"
+    if arguments.run_id and file_name(name) != name:
+        raise InputError(f"--run-id {name} is not a plain folder name. To place it, use --results-dir.")
+    folder = Path(arguments.results_dir or config.checkpoint_settings.results_dir) / name
+    agents, behaviors = _look_at(env, config.env_settings.env_args)
+    recipe = make_recipe(config, env, trainer, agents=arguments.agents or agents, behaviors=behaviors)
+    result = run_sweep(
+        recipe, arguments.seeds, folder, jobs=arguments.jobs, ray_address=arguments.ray, force=arguments.force
+    )
+    done, due = len(result.finished), len(arguments.seeds)
+    advice = " Run the same command again for the rest." if done < due else ""
+    logger.info("%d of %d seeds finished.%s", done, due, advice)
+    print(json.dumps({"folder": str(folder), **result._asdict()}) if arguments.json else folder)
+    return 1 if result.failed else 0
+
+
+def _overrides(arguments: argparse.Namespace) -> list[str]:
+    flags = {
+        "env_settings.num_envs": arguments.num_envs,
+        "env_settings.env_args": arguments.env_args,
+        "engine_settings.no_graphics": arguments.no_graphics,
+    }
+    given = {key: json.dumps(value, ensure_ascii=False) for key, value in flags.items() if value}
+    return [*arguments.set, *(f"{key}={value}" for key, value in given.items())]
+
+
+def _look_at(env: str, env_args: tuple[str, ...]) -> tuple[int | None, list[str]]:
+    """The scene's agent count and behaviors, where they can be known without starting a build."""
+    from mlagents_tf.config.schema import EnvSettings
+    from mlagents_tf.envs.make import make_env
+    from mlagents_tf.sweep.recipe import is_built_in
+
+    task, name = env, None
+    if not is_built_in(env):
+        if (served := _served_by_launcher(env)) is None:
+            return None, []
+        (task, name), env_args = served, ()
+    with closing(make_env(task, settings=EnvSettings(env_args=env_args))) as environment:
+        steps = environment.reset().steps
+    behaviors = [name] if name else list(dict.fromkeys(split_team(full)[0] for full in steps))
+    return max(len(rows.reward) for rows in steps.values()), behaviors
+
+
+def _served_by_launcher(env: str) -> tuple[str, str | None] | None:
+    """The task and `--behavior` of a launcher that `player` wrote. None for any other build."""
+    for path in (Path(env), Path(f"{env}.x86_64"), Path(f"{env}.app/Contents/MacOS/{Path(env).name}")):
+        if not path.is_file() or path.stat().st_size > 10_000:
+            continue
+        if "mlagents_tf.envs.unity.player" in (script := path.read_text("utf-8", "replace")):
+            options = dict(word.split("=", 1) for word in shlex.split(script) if "=" in word)
+            if "--decision-period" in options:  # Then only some of the agents act in each exchange.
+                return None
+            task = options["--task"]
+            return task if task.startswith(("task:", "gym:")) else f"task:{task}", options.get("--behavior")
+    return None

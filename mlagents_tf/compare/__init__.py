@@ -1,0 +1,1 @@
+"""Judge one set of training runs against another, whichever trainer wrote them."""

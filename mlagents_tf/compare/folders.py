@@ -1,0 +1,103 @@
+"""Find the runs under a path: a file, a folder of event files, a run folder, or any folder of those."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from mlagents_tf.compare.curves import Run, stitch
+from mlagents_tf.compare.logs import REWARD, is_event_file, read_csv, read_events
+from mlagents_tf.compare.settings import flatten_settings
+from mlagents_tf.config.documents import read_document
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import PARTIAL_SUFFIX
+
+_CONFIGURATION = "configuration.yaml"
+
+
+def find_runs(path: Path) -> tuple[list[Run], list[str]]:
+    """Every behavior of every run that logged a reward, and notes on what was left out."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a run folder, a sweep folder or an event file.")
+    notes: list[str] = []
+    if path.is_dir():
+        found = list(_walk(path, notes, set()))
+    else:
+        found = [stitch(path, None, [(read_csv if _is_csv(path) else read_events)(path)])]
+    notes += [note for run in found for note in run.notes]
+    notes += [f"{run.path} logged no reward, and is left out." for run in found if REWARD not in run.curves]
+    runs = [_identified(run) for run in found if REWARD in run.curves]
+    if not runs:
+        raise InputError(
+            "\n".join([*notes, f"{path} holds no event file or summary CSV with `{REWARD}` in it."])
+        )
+    return _named_by_folder(runs), notes
+
+
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv") and not path.name.startswith(".")
+
+
+def _walk(folder: Path, notes: list[str], seen: set[Path]) -> Iterator[Run]:
+    if folder.resolve() in seen:  # A link back to a parent.
+        return
+    seen.add(folder.resolve())
+    entries = sorted(folder.iterdir(), key=_natural_order)
+    logs = [read_events(path) for path in entries if is_event_file(path) and path.is_file()]
+    from_events = [stitch(folder, None, logs)] if logs else []
+    for path in entries:
+        if path.is_dir() and path.name.endswith(PARTIAL_SUFFIX):
+            notes.append(f"{path} did not finish, and is left out.")
+        elif path.is_dir() and not path.name.startswith("."):
+            from_events += _walk(path, notes, seen)
+    yield from from_events
+    # A CSV repeats its event files, with no clock and only the last launch.
+    covered = {run.path for run in from_events if REWARD in run.curves}
+    for path in filter(_is_csv, entries):
+        if folder not in covered and path.with_suffix("") not in covered:
+            try:
+                yield stitch(path, None, [read_csv(path)])
+            except InputError as error:
+                notes.append(f"Left out: {error}")
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name)
+
+
+def _saved_behaviors(folder: Path) -> dict[str, Any]:
+    try:
+        document = read_document(folder / _CONFIGURATION)
+    except InputError:  # The curves stand without it.
+        return {}
+    behaviors = document.get("behaviors") if isinstance(document, dict) else None
+    sections = behaviors.items() if isinstance(behaviors, dict) else ()
+    return {str(name): section for name, section in sections if isinstance(section, dict)}
+
+
+def _identified(run: Run) -> Run:
+    """With the behavior's name where the run tells it, and the saved settings where its log has none."""
+    folder = Path(os.path.abspath(run.path if run.path.is_dir() else run.path.parent))  # noqa: PTH100
+    saved = _saved_behaviors(folder)
+    behavior = None
+    if "model_path" in run.settings:
+        behavior = re.split(r"[/\\]", str(run.settings["model_path"]))[-1]
+    elif len(saved) == 1:
+        behavior = next(iter(saved))
+    elif (folder.parent / _CONFIGURATION).exists() or (folder.parent / "run_logs").exists():
+        behavior, saved = unquote(folder.name), _saved_behaviors(folder.parent)
+    settings = run.settings or flatten_settings(saved.get(behavior or "", {}))
+    return dataclasses.replace(run, behavior=behavior, settings=settings)
+
+
+def _named_by_folder(runs: list[Run]) -> list[Run]:
+    """Where nothing tells, siblings `Striker` and `Goalie` are behaviors; `seed1` and `seed2` are seeds."""
+    unnamed = [run for run in runs if run.behavior is None]
+    names = {run.path: unquote(run.path.name if run.path.is_dir() else run.path.stem) for run in unnamed}
+    kinds = {(path.parent, re.sub(r"\d+", "", name)) for path, name in names.items()}
+    if len(kinds) == len({parent for parent, _ in kinds}):
+        return runs
+    return [dataclasses.replace(run, behavior=names.get(run.path, run.behavior)) for run in runs]

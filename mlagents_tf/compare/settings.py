@@ -1,0 +1,112 @@
+"""A run's settings under names that every era shares, and how two groups of runs differ in them."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+_GROUPS = re.compile(r"^(hyperparameters|network_settings\.memory|network_settings)\.")
+_RENAMED = {
+    "trainer_type": "trainer",
+    "memory_cell": "cell",
+    "memory_initial_state": "initial_state",
+    "self_play.play_against_current_self_ratio": "self_play.play_against_latest_model_ratio",
+}
+_MEMORY_KEYS = ("memory_size", "sequence_length", "cell", "initial_state")
+_BOOKKEEPING = re.compile(
+    r"(summary_path|model_path|output_path|keep_checkpoints|even_checkpoints|checkpoint_interval"
+    r"|save_replay_buffer|reward_signals\.extrinsic\.network_settings\..*)"
+)
+# What a release without the setting does anyway.
+_IMPLIED = {
+    "shared_critic": False,
+    "threaded": False,
+    "deterministic": False,
+    "overlap_updates": False,
+    "goal_conditioning_type": "hyper",
+    "cell": "lstm",
+    "burn_in": 0,
+    "burn_in_ratio": 0,
+}
+
+
+class SettingDifference(NamedTuple):
+    """The distinct values of one setting on each side, as text."""
+
+    name: str
+    baseline: list[str]
+    candidate: list[str]
+
+
+def parse_settings_text(cells: Sequence[str]) -> dict[str, Any]:
+    """The `Hyperparameters` summary: a table of keys and values up to 0.16, then one indented text."""
+    if len(cells) > 1:
+        return flatten_settings(dict(zip(cells[::2], cells[1::2])))
+    root: dict[str, Any] = {}
+    parents: list[tuple[int, Any]] = [(-1, root)]
+    for line in cells[0].splitlines():
+        if match := re.fullmatch(r"(\s*)([^:]+):\s*(.*)", line):
+            while parents[-1][0] >= len(match[1]):
+                parents.pop()
+            value = parents[-1][1][match[2]] = match[3] or {}
+            if not match[3]:
+                parents.append((len(match[1]), value))
+    return flatten_settings(root)
+
+
+def _value(text: str) -> Any:
+    parsers: tuple[Callable[[str], Any], ...] = (json.loads, ast.literal_eval)
+    for parse in parsers:
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return text
+
+
+def _leaves(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        value = _value(value) if isinstance(value, str) else value
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
+
+
+def flatten_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """One behavior's section of either form, as dotted keys that are the same for both."""
+    leaves = {_GROUPS.sub("", key): value for key, value in _leaves(settings)}
+    flat = {_RENAMED.get(key, key): value for key, value in leaves.items()}
+    if flat and not flat.setdefault("use_recurrent", "memory_size" in flat):
+        return {key: value for key, value in flat.items() if key not in _MEMORY_KEYS}
+    return flat
+
+
+def _text(settings: Mapping[str, Any], name: str) -> str:
+    if name in ("beta_schedule", "epsilon_schedule") and name not in settings and "beta" in settings:
+        name = "learning_rate_schedule"
+    if name == "reward_signal_steps_per_update" and name not in settings:
+        name = "steps_per_update"
+    if name == "reward_signal_num_update" and name not in settings:
+        name = "num_update"
+    value = settings.get(name, _IMPLIED.get(name, "not set"))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def differences(
+    baseline: Sequence[Mapping[str, Any]], candidate: Sequence[Mapping[str, Any]]
+) -> list[SettingDifference]:
+    """Each setting that is not the same in all the runs. Runs that recorded none are passed over."""
+    sides = [[settings for settings in side if settings] for side in (baseline, candidate)]
+    if not all(sides):
+        return []
+    names = {name for side in sides for settings in side for name in settings}
+    found = []
+    for name in sorted(name for name in names if not _BOOKKEEPING.fullmatch(name)):
+        left, right = (list(dict.fromkeys(_text(settings, name) for settings in side)) for side in sides)
+        if len({*left, *right}) > 1:
+            found.append(SettingDifference(name, left, right))
+    return found

@@ -1,0 +1,65 @@
+"""Train seeds on a Ray cluster. Their files come back through Ray, so the nodes need no shared disk."""
+
+import contextlib
+import logging
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from mlagents_tf.core.errors import InputError, MlAgentsError
+from mlagents_tf.sweep.recipe import Recipe
+from mlagents_tf.sweep.seed import Outcome, train_seed
+
+try:
+    import ray
+except ModuleNotFoundError as error:
+    raise InputError("--ray needs Ray. Run: pip install 'mlagents_tf[ray]'") from error
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+
+
+@contextlib.contextmanager
+def connect(address: str) -> Iterator[Callable[[Recipe, int, Path, threading.Event], Outcome]]:
+    """Yield a stand-in for `train_seed` that runs on the cluster."""
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"--ray {address}: cannot join the cluster: {error}") from error
+    try:
+        yield _train_remotely
+    finally:
+        ray.shutdown()
+
+
+def _train_and_pack(recipe: Recipe, seed: int) -> tuple[Outcome, str, bytes]:
+    """On a node: the outcome, the node's id, and the working folder as a zip file."""
+    with tempfile.TemporaryDirectory(prefix="mlagents-tf-") as scratch:
+        work = Path(scratch) / "work"
+        # Ray cancels a task with a KeyboardInterrupt, which stops the trainer as the event would.
+        outcome = train_seed(recipe, seed, work, threading.Event())
+        archive = Path(shutil.make_archive(str(work), "zip", work))
+        return outcome, ray.get_runtime_context().get_node_id(), archive.read_bytes()
+
+
+def _train_remotely(recipe: Recipe, seed: int, work: Path, stop: threading.Event) -> Outcome:
+    task: Any = ray.remote(_train_and_pack).options(num_cpus=1).remote(recipe, seed)
+    while not ray.wait([task], timeout=_POLL_SECONDS)[0]:
+        if stop.is_set():
+            ray.cancel(task)
+            break
+    try:
+        outcome, node, content = ray.get(task)
+    except ray.exceptions.RayError as error:
+        raise MlAgentsError(f"Ray reports: {str(error).strip().splitlines()[-1]}") from error
+    logger.info("Seed %d ran on node %s.", seed, node[:8])
+    shutil.rmtree(work, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        archive = Path(scratch) / "work.zip"
+        archive.write_bytes(content)
+        shutil.unpack_archive(archive, work)
+    return outcome

@@ -1,0 +1,61 @@
+"""`sweep.json`: what a sweep folder's runs were trained with, and how each ended."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import write_text
+from mlagents_tf.sweep.recipe import Recipe
+from mlagents_tf.sweep.seed import Outcome
+
+FORMAT_VERSION = 1
+FILE_NAME = "sweep.json"
+
+
+class Manifest:
+    """Refuses a folder that holds anything but this very sweep, unless `force` clears a sweep's runs."""
+
+    def __init__(self, folder: Path, recipe: Recipe, *, force: bool = False) -> None:
+        self._path = folder / FILE_NAME
+        trainer = " ".join([recipe.trainer.version, *recipe.trainer.command[1:]]) if recipe.trainer else None
+        experiment = {"trainer": trainer, "env": recipe.env, "config": recipe.files, "flags": recipe.flags}
+        self._content: dict[str, Any] = {"version": FORMAT_VERSION, **experiment, "seeds": {}}
+        if not self._path.exists():
+            if any(not path.name.startswith(".") for path in folder.iterdir()):
+                raise InputError(f"{folder} exists and is not a sweep. Choose another --run-id.")
+        elif force:
+            for run in folder.glob("seed-*/"):
+                shutil.rmtree(run)
+        else:
+            earlier = self._read()
+            changed = [key for key, value in experiment.items() if earlier.get(key) != value]
+            # Seeds that failed before their first checkpoint do not stand in the way of a mended config.
+            saved = [*folder.glob("seed-*[0-9]"), *folder.glob("seed-*/results/*/*/checkpoint")]
+            if changed and saved:
+                raise InputError(
+                    f"{folder} holds a sweep with another {' and '.join(changed)}. "
+                    "Choose another --run-id, or pass --force to delete its runs."
+                )
+            self._content["seeds"] = {} if changed else earlier["seeds"]
+        self._write()
+
+    def record(self, seed: int, outcome: Outcome) -> None:
+        self._content["seeds"][str(seed)] = {"failure": outcome.failure, "seconds": round(outcome.seconds, 1)}
+        self._write()
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            content = json.loads(self._path.read_bytes())
+            if content["version"] == FORMAT_VERSION and isinstance(content["seeds"], dict):
+                return content
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(
+            f"{self._path} is damaged, or from a newer version of this program. "
+            "Choose another --run-id, or pass --force to delete the sweep's runs."
+        )
+
+    def _write(self) -> None:
+        write_text(self._path, json.dumps(self._content, indent=2) + "\n")

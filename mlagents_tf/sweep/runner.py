@@ -1,0 +1,130 @@
+"""Run a sweep's unfinished seeds, several at a time."""
+
+import contextlib
+import logging
+import shutil
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import NamedTuple
+
+import filelock
+
+from mlagents_tf.core.errors import InputError, MlAgentsError
+from mlagents_tf.core.files import PARTIAL_SUFFIX
+from mlagents_tf.sweep.manifest import Manifest
+from mlagents_tf.sweep.recipe import Recipe
+from mlagents_tf.sweep.seed import LOG_FILE, Outcome, run_folder, run_name, train_seed
+
+logger = logging.getLogger(__name__)
+
+_Train = Callable[[Recipe, int, Path, threading.Event], Outcome]
+_LOG_LINES_SHOWN = 5
+
+
+class SweepResult(NamedTuple):
+    finished: list[int]
+    failed: list[int]
+    interrupted: bool
+
+
+def run_sweep(
+    recipe: Recipe,
+    seeds: Sequence[int],
+    folder: Path,
+    *,
+    jobs: int | None = None,
+    ray_address: str | None = None,
+    force: bool = False,
+) -> SweepResult:
+    """Train into `folder/seed-N`, which exists only once that seed has finished.
+
+    `jobs` seeds run at once: by default one locally, and on Ray as many as the cluster takes.
+    """
+    with _locked(folder), _backend(ray_address) as train, _stop_on_signals() as stop:
+        manifest = Manifest(folder, recipe, force=force)
+        finished = [seed for seed in seeds if (folder / run_name(seed)).is_dir()]
+        if finished:
+            logger.info("Already finished, and skipped: seed %s.", ", ".join(map(str, finished)))
+        failed = []
+        with ThreadPoolExecutor(jobs or (len(seeds) if ray_address else 1)) as pool:
+            due = [seed for seed in seeds if seed not in finished]
+            attempts = {pool.submit(_attempt, train, recipe, seed, folder, stop): seed for seed in due}
+            try:
+                for attempt in as_completed(attempts):
+                    if (outcome := attempt.result()) is not None:
+                        manifest.record(attempts[attempt], outcome)
+                        (failed if outcome.failure else finished).append(attempts[attempt])
+            except BaseException:
+                stop.set()
+                raise
+        return SweepResult(sorted(finished), sorted(failed), stop.is_set())
+
+
+def _attempt(train: _Train, recipe: Recipe, seed: int, folder: Path, stop: threading.Event) -> Outcome | None:
+    """None if the sweep was stopped first."""
+    if stop.is_set():
+        return None
+    work = folder / f"{run_name(seed)}{PARTIAL_SUFFIX}"
+    logger.info("Seed %d is training in %s.", seed, work)
+    try:
+        outcome = train(recipe, seed, work, stop)
+        if outcome.failure is None:
+            run_folder(work, seed).replace(folder / run_name(seed))
+            shutil.rmtree(work, ignore_errors=True)
+    except (MlAgentsError, OSError) as error:
+        outcome = Outcome(str(error))
+    if outcome.failure is None:
+        logger.info("Seed %d finished in %.0f s.", seed, outcome.seconds)
+    elif stop.is_set():
+        return None
+    else:
+        logger.error("Seed %d failed: %s.%s", seed, outcome.failure.rstrip("."), _log_ending(work / LOG_FILE))
+    return outcome
+
+
+def _log_ending(log: Path) -> str:
+    if not log.exists():
+        return ""
+    lines = log.read_text("utf-8", "replace").strip().splitlines()[-_LOG_LINES_SHOWN:]
+    return "\n    ".join([f" See {log}", *lines])
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another sweep is running in {folder}. Wait, or choose another --run-id.") from None
+    with lock:
+        yield
+
+
+def _backend(ray_address: str | None) -> contextlib.AbstractContextManager[_Train]:
+    if ray_address is None:
+        return contextlib.nullcontext(train_seed)
+    from mlagents_tf.sweep.cluster import connect  # Ray is an extra.
+
+    return connect(ray_address)
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+
+    def handle(*_: object) -> None:
+        logger.info("Stopping, once the running seeds have saved.")
+        stop.set()
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Not under nohup.
+        numbers.append(signal.SIGHUP)
+    earlier = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,102 @@
+"""Which trainer a program is, and the environment to start it in."""
+
+import logging
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlagents_tf.core.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+Release = tuple[int, int]
+
+# For a wrapper script: the first of these flags that its `--help` lists gives the release to write for.
+_TELLTALE_FLAGS = {
+    "--timeout-wait": "1.0",
+    "--max-lifetime-restarts": "0.28",
+    "--results-dir": "0.26",
+    "--tensorflow": "0.22",
+    "--capture-frame-rate": "0.18",
+    "--resume": "0.16",
+    "--train": "0.15",
+}
+_NEWEST = "1.1"
+_HELP_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """An official `mlagents-learn`."""
+
+    command: tuple[str, ...]
+    version: str
+
+    @property
+    def release(self) -> Release:
+        major, minor = self.version.split(".")[:2]
+        return int(major), int(minor)
+
+    @property
+    def protocol(self) -> str:
+        """What a player should speak to it."""
+        eras = {(0, 25): "1.5.0", (0, 23): "1.3.0", (0, 16): "1.0.0", (0, 15): "0.15.0"}
+        return next(protocol for since, protocol in eras.items() if self.release >= since)
+
+
+def child_environment() -> dict[str, str]:
+    """Importing TensorFlow 2 sets TF2_BEHAVIOR, which breaks the LSTM of a child on TensorFlow 1."""
+    inherited = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
+    return inherited | {"PYTHONUNBUFFERED": "1"}
+
+
+def find_trainer(program: str | None) -> Trainer | None:
+    """From the value of `--trainer`: a program, with any flags of its own. None stands for this trainer."""
+    if program is None:
+        return None
+    try:
+        name, *flags = [program] if shutil.which(program) else shlex.split(program)
+    except ValueError:
+        name, flags = program, []
+    if Path(name).stem == "mlagents-tf":
+        return None
+    found = shutil.which(Path(name).expanduser())
+    if found is None:
+        raise InputError(f"--trainer {program} is not a program. Give the path of an `mlagents-learn`.")
+    command = (str(Path(found).absolute()), *flags)
+    trainer = Trainer(command, _installed_version(Path(found)) or _version_from_help(command))
+    if trainer.release < (0, 15):
+        raise InputError(f"--trainer {program} is ML-Agents {trainer.version}. Use 0.15 or later.")
+    return trainer
+
+
+def _installed_version(program: Path) -> str | None:
+    prefix = program.resolve().parent.parent
+    for pattern in ("lib/*/site-packages", "Lib/site-packages"):
+        for record in prefix.glob(f"{pattern}/mlagents-*.dist-info"):
+            if match := re.match(r"mlagents-(\d+\.\d+(\.\d+)?)", record.name):
+                return match[1]
+    return None
+
+
+def _version_from_help(command: tuple[str, ...]) -> str:
+    try:
+        answer = subprocess.run(
+            [*command, "--help"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=child_environment(),
+            timeout=_HELP_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"--trainer {command[0]} does not run: {error}") from error
+    flags = set(re.findall(r"--[\w-]+", answer.stdout.decode(errors="replace")))
+    for flag, version in _TELLTALE_FLAGS.items():
+        if flag in flags:
+            return version
+    logger.warning("%s does not tell which ML-Agents it is, and is taken for %s.", command[0], _NEWEST)
+    return _NEWEST
