@@ -7,7 +7,7 @@ import codecs
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,10 @@ from mlagents_tf.core.errors import ConfigError
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 32
+MAX_KEYS = 1000
+"""In one block."""
 MAX_VALUES = 100_000
-"""Counted with every YAML alias expanded."""
+"""Counted with every alias expanded, and with the defaults once for each section."""
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -32,7 +34,7 @@ _PLAIN_TAGS = {None, "!"} | {
     for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 }
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, which is the limit."
-_TOO_MANY = f"holds more than {MAX_VALUES:,} values, aliases expanded, which is the limit."
+_TOO_MANY = f"holds more than {MAX_VALUES:,} values, aliases and defaults expanded, which is the limit."
 
 logger = logging.getLogger(__name__)
 
@@ -119,6 +121,8 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     number = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
+        return f"line {number + 1} {_TOO_DEEP}"
     line = "".join(text.split("\n")[number : number + 1])
     fix = "Indent with spaces, not tabs." if "\t" in line else "Check its indentation, colons and quotes."
     return f"line {number + 1} is not valid YAML: {error.problem}. {fix}"
@@ -133,7 +137,11 @@ def bounded_copy(document: Any, source: str) -> Any:
         count += 1
         if count > MAX_VALUES or depth > MAX_DEPTH:
             raise ConfigError(f"{source}: {_TOO_DEEP if depth > MAX_DEPTH else _TOO_MANY}")
-        if hasattr(node, "items"):
+        if isinstance(node, Mapping):
+            if len(node) > MAX_KEYS:
+                raise ConfigError(
+                    f"{source}: has a block of more than {MAX_KEYS:,} keys, which is the limit."
+                )
             return {str(key): copy(value, depth + 1) for key, value in node.items()}
         if isinstance(node, list | tuple):
             return [copy(item, depth + 1) for item in node]

@@ -47,10 +47,11 @@ _HINTS = {
 def flat_draft(sections: dict[str, Any], name: str, source: str) -> Draft:
     draft = Draft(f"{source}: {name}", flat=True)
     for layer in dict.fromkeys((DEFAULT, name)):
-        owner = _follow_aliases(sections, layer)
+        owner = follow_aliases(sections, layer)
         section = sections.get(owner)
         if section is not None and not isinstance(section, dict):
             draft.report.problem((), f"{layer} should be a block of settings, or another section's name.")
+            draft.put_default(("trainer_type",), "ppo")  # One complaint is enough.
             continue
         for key, value in (section or {}).items():
             _put(draft, key, value, Origin(f"{source}: {owner}.{key}", shared=layer == DEFAULT))
@@ -60,7 +61,7 @@ def flat_draft(sections: dict[str, Any], name: str, source: str) -> Draft:
     return draft
 
 
-def _follow_aliases(sections: dict[str, Any], name: str) -> str:
+def follow_aliases(sections: dict[str, Any], name: str) -> str:
     """`Striker: Goalie` gives Striker the settings of Goalie."""
     seen = {name}
     while isinstance(target := sections.get(name), str) and target in sections and target not in seen:
@@ -113,7 +114,7 @@ def fill_flat_defaults(draft: Draft) -> None:
         if draft.get(cadence) is None:
             draft.put(cadence, 1, Origin(draft.origin(()).place, shared=True))
     signals = draft.get(("reward_signals",))
-    if isinstance(signals, dict) and isinstance(signals.get("curiosity"), dict):
+    if isinstance(signals, dict) and isinstance(signals.get("curiosity", ""), dict | None):
         draft.put_default(("reward_signals", "curiosity", "encoding_size"), 128)
     if isinstance(draft.get(("self_play",)), dict):
         changes_teams = draft.get(("self_play", "team_change")) is not None

@@ -9,7 +9,7 @@ from typing import Any
 from mlagents_tf.config import curricula
 from mlagents_tf.config.documents import bounded_copy, read_document
 from mlagents_tf.config.draft import Draft, Origin
-from mlagents_tf.config.flat import DEFAULT, flat_draft
+from mlagents_tf.config.flat import DEFAULT, flat_draft, follow_aliases
 from mlagents_tf.config.nested import DEFAULT_SETTINGS, nested_draft
 from mlagents_tf.config.overrides import (
     PARAMETERS,
@@ -121,12 +121,13 @@ def _drafts(
             if names and not has_defaults:
                 raise ConfigError(f"--set: {source} has no behavior {name}. {suggestion(name, names)}")
             names.append(name)
+    defaults = sections.get(follow_aliases(sections, DEFAULT)) if flat else document.get(DEFAULT_SETTINGS)
+    bounded_copy([(defaults, sections.get(follow_aliases(sections, name))) for name in names], source)
     drafts: dict[str | None, Draft]
     if flat:
         drafts = {name: flat_draft(sections, name, source) for name in names}
         drafts[None] = flat_draft(sections if has_defaults else {}, DEFAULT, source)
     else:
-        defaults = document.get(DEFAULT_SETTINGS)
         drafts = {
             name: nested_draft(sections.get(name), defaults, f"behaviors.{name}", source) for name in names
         }

@@ -15,6 +15,9 @@ INHERITS = "use_default_settings"
 def nested_draft(section: Any, defaults: Any, place: str, source: str) -> Draft:
     draft = Draft(f"{source}: {place}", flat=False)
     own = draft.report.block((), section)
+    for key in ("hyperparameters", "network_settings", "reward_signals"):
+        if key in own and own[key] is None:  # A heading whose lines are commented out changes nothing.
+            del own[key]
     inherits = draft.report.value(bool, (INHERITS,), own.pop(INHERITS, True))
     if inherits and isinstance(defaults, dict):
         draft.merge((), defaults, Origin(f"{source}: {DEFAULT_SETTINGS}", shared=True))

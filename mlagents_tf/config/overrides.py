@@ -161,6 +161,4 @@ def warn_if_unused(draft: Draft, overrides: list[Override]) -> None:
     if str(draft.recurrent).lower() not in ("true", "yes", "on", "1"):
         for override in overrides:
             if override.keys[:-1] == MEMORY:
-                draft.report.warn(
-                    override.keys, "has no effect without memory. Add --set use_recurrent=true."
-                )
+                draft.report.warn(override.keys, "does nothing for a behavior that has no memory.")

@@ -87,6 +87,9 @@ class Report:
             self._explain(at, error)
             return None
         for field in dataclasses.fields(built):  # type: ignore[arg-type]
+            is_left_empty = isinstance(value, dict) and value.get(field.name, "") is None
+            if is_left_empty and field.default not in (None, (), dataclasses.MISSING):
+                self.warn((*at, field.name), f"has no value, so it is {field.default}.")
             if field.metadata.get("no_effect") and getattr(built, field.name) != field.default:
                 self.warn((*at, field.name), "has no effect in this trainer.")
         return built

@@ -178,7 +178,7 @@ class Lessons:
         return self._tracks.setdefault(key, track)
 
     def _window_lengths(self) -> dict[str, int]:
-        """A behavior has one window, as long as the longest `min_lesson_length` that any lesson asks of it."""
+        """A behavior has one window, as long as the longest `min_lesson_length` asked of it."""
         lengths: dict[str, int] = {}
         for track in self._tracks.values():
             for criteria in filter(None, (lesson.completion_criteria for lesson in track.lessons)):
@@ -226,7 +226,7 @@ class Lessons:
         }
 
     def _draw(self, name: str, sampler: SamplerSettings) -> float:
-        """The very numbers of 0.15.1, which seeded every parameter's generator alike, so they move together."""
+        """The very numbers of 0.15.1, which seeded every generator alike, so parameters move together."""
         if name not in self._generators:
             seed = self._run_seed if sampler.seed < 0 else sampler.seed
             self._generators[name] = np.random.RandomState(seed % 2**32)
