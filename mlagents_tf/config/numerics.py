@@ -57,7 +57,7 @@ def resolve_numerics(preset: str, corrections: Mapping[str, bool]) -> Numerics:
     """One of `PRESETS`, with single switches of `CORRECTIONS` set on top."""
     switches: dict[str, Any] = {
         "0.15": {},
-        "0.23": {"release": "0.23", "count_every_step": True, "scheduled_epsilon_beta": True},
+        "0.23": {"release": "0.23", "scheduled_epsilon_beta": True},
         "corrected": {"release": "0.23", **dict.fromkeys(CORRECTIONS, True)},
     }[preset]
     return Numerics(**{**switches, **corrections})

@@ -9,16 +9,14 @@ from mlagents_tf.core.types import PolicySpec, SavedPolicy
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.graph.inputs import Batch, column_placeholders, memory_placeholder
 from mlagents_tf.graph.policy import PolicyNetwork
-from mlagents_tf.graph.program import Engine, Program
+from mlagents_tf.graph.program import Program
 from mlagents_tf.graph.runtime import Runtime
 
 
 class Actor:
     """Owns the policy's network and its `recurrent_in` placeholder, [B, m]."""
 
-    def __init__(
-        self, runtime: Runtime, spec: PolicySpec, engine: Engine = "feed", count_type: type = np.int32
-    ) -> None:
+    def __init__(self, runtime: Runtime, spec: PolicySpec, count_type: type = np.int32) -> None:
         self.runtime, self.spec = runtime, spec
         with runtime.graph.as_default():
             existing = set(runtime.variables.by_name)
@@ -29,7 +27,8 @@ class Actor:
             self.memory_in = memory_placeholder("recurrent_in", spec.memory_size)
             if self.memory_in is not None:
                 inputs["memory"] = self.memory_in
-        self._program = Program(runtime, self._step, inputs, engine)
+        # One step is too little work for XLA to gain, and each new number of agents would compile again.
+        self._program = Program(runtime, self._step, inputs, "feed")
 
     @classmethod
     def restore(cls, policy: SavedPolicy) -> "Actor":

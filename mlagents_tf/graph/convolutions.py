@@ -12,9 +12,10 @@ PLAIN_LAYERS = {  # (filters, size, stride) of each layer
     "simple": ((16, 8, 4), (32, 4, 2)),
     "nature_cnn": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
     "match3": ((35, 3, 1), (144, 3, 1)),
+    "fully_connected": (),
 }
 RESIDUAL_FILTERS = (16, 32, 32)
-SMALLEST_SIDE = {"match3": 5, "resnet": 15, "simple": 20, "nature_cnn": 36}
+SMALLEST_SIDE = {"fully_connected": 1, "match3": 5, "resnet": 15, "simple": 20, "nature_cnn": 36}
 
 
 class PlainConvolutions:

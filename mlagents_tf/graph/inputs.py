@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec
-from mlagents_tf.data.columns import row_shapes
+from mlagents_tf.data.columns import observation_names, row_shapes
 
 Batch = Mapping[str, tf.Tensor]
 """Columns inside the graph. Rows are B sequences of T steps, one after another: N = B * T."""
@@ -20,6 +20,7 @@ def column_placeholders(
 ) -> dict[str, tf.Tensor]:
     """An [N, ...] placeholder, keyed `prefix + name`, for each of `names` that this behavior has."""
     shapes = row_shapes(behavior)
+    shapes |= {f"next_{name}": shapes[name] for name in observation_names(behavior)}
     return {
         prefix + name: placeholder(prefix + name, None, *shapes[name][0], dtype=tf.as_dtype(shapes[name][1]))
         for name in names

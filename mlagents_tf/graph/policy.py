@@ -13,7 +13,7 @@ from mlagents_tf.graph.inputs import Batch
 from mlagents_tf.graph.layers import Dense
 from mlagents_tf.graph.legacy_names import numbered
 from mlagents_tf.graph.normalizer import Normalizer
-from mlagents_tf.graph.recurrent import Length, make_cell
+from mlagents_tf.graph.recurrent import Length, Unrolled, make_cell
 from mlagents_tf.graph.variables import Store, filled, variance_scaling
 
 WEIGHT_PREFIXES = ("policy/", "lstm_policy/")
@@ -54,13 +54,11 @@ class PolicyNetwork:
             for index, size in enumerate(behavior.branches)
         ]
 
-    def features(
-        self, batch: Batch, memory: tf.Tensor | None, length: Length
-    ) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """What the heads read, [N, width], and the [N, m] memories, from the columns of `input_names`."""
+    def features(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Unrolled:
+        """What the heads read, and the memories if there are any, from the columns of `input_names`."""
         encoded = self.encoder(batch)
         if self.cell is None:
-            return encoded, None
+            return Unrolled(encoded, None)
         if self.logits:
             encoded = tf.concat([encoded, one_hot(batch["prev_action"], self.spec.behavior.branches)], axis=1)
         return self.cell(encoded, memory, length)

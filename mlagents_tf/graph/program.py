@@ -8,14 +8,21 @@ import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.core.types import pixels
-from mlagents_tf.data.columns import Columns
+from mlagents_tf.data.columns import Columns, concatenate, row_count, take
 from mlagents_tf.graph.inputs import Batch
 from mlagents_tf.graph.runtime import Call, Runtime
 
 Engine = Literal["feed", "compiled"]
 FeedDict = dict[tf.Tensor, np.ndarray]
 
+_CHUNK_VALUES = 1 << 22
+
 logger = logging.getLogger(__name__)
+
+
+def rows_per_chunk(columns: Mapping[str, np.ndarray]) -> int:
+    """How many rows to evaluate at once. Cameras, as floats and then as feature maps, would fill the memory."""
+    return max(_CHUNK_VALUES // sum(column[0].size for column in columns.values()), 1)
 
 
 class Program:
@@ -42,6 +49,13 @@ class Program:
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> Columns:
         return self._run([pixels(columns[name]) for name in self.placeholders])
+
+    def in_chunks(self, columns: Mapping[str, np.ndarray]) -> Columns:
+        """For a function of each row alone: the same as a call, with memory bounded however many rows."""
+        inputs = {name: columns[name] for name in self.placeholders}
+        size = rows_per_chunk(inputs)
+        starts = range(0, row_count(inputs), size)
+        return concatenate([self(take(inputs, slice(start, start + size))) for start in starts])
 
     def _run(self, arrays: list[np.ndarray]) -> Columns:
         results = self._call(*arrays) if self._call else self._first_run(arrays)

@@ -41,7 +41,8 @@ class Runtime:
         self.variables.uninitialized.clear()
 
     def read(self, names: Sequence[str]) -> dict[str, np.ndarray]:
-        key = tuple(names)
+        if not (key := tuple(names)):
+            return {}
         if key not in self._readers:
             with self.graph.as_default():
                 self._readers[key] = self.bind([], [self.variables.by_name[name].value() for name in key])

@@ -12,8 +12,9 @@ from mlagents_tf.core.seeds import generator
 
 Shape = tuple[int, ...]
 Initializer = Callable[[np.random.Generator, Shape], np.ndarray]
-Role = Literal["weight", "state", "setting", "extra"]
-"""A weight is trained; state is not. A setting mirrors the config. An extra is absent from older checkpoints."""
+Role = Literal["weight", "state", "setting", "constant", "extra"]
+"""A weight is trained and state is not. A setting mirrors the config, and a constant is never restored.
+An extra is ours, so the legacy trainer's checkpoints lack it."""
 
 _TRUNCATED_DEVIATION = 0.87962566  # Of a standard normal cut at two deviations.
 

@@ -1,0 +1,24 @@
+"""Keeps a normaliser's variables up to date."""
+
+from mlagents_tf.config.numerics import Numerics
+from mlagents_tf.data.moments import Moments, updated_moments
+from mlagents_tf.data.trajectories import Trajectories
+from mlagents_tf.graph.normalizer import Normalizer
+from mlagents_tf.graph.runtime import Runtime
+
+
+def write_moments(runtime: Runtime, normalizer: Normalizer, moments: Moments) -> None:
+    runtime.write(dict(zip(normalizer.names, moments)))
+
+
+def update_normalizer(
+    runtime: Runtime, normalizer: Normalizer, trajectories: Trajectories, numerics: Numerics
+) -> tuple[Moments, Moments]:
+    """Add the trajectories one at a time. Returns the moments before the last one, and after it."""
+    steps, mean, squares = runtime.read(normalizer.names).values()
+    before = after = Moments(int(steps), mean, squares)
+    if (vectors := trajectories.columns.get("vector_obs")) is not None:
+        for end, length in zip(trajectories.ends, trajectories.lengths):
+            before, after = after, updated_moments(after, vectors[end - length : end], numerics)
+        write_moments(runtime, normalizer, after)
+    return before, after

@@ -1,0 +1,1 @@
+"""What the SAC and PPO optimizers and trainers have in common."""

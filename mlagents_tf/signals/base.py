@@ -1,0 +1,119 @@
+"""What every reward signal offers its optimizer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from mlagents_tf.config.numerics import Numerics
+from mlagents_tf.config.schema import RewardSignalSettings
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.types import BehaviorSpec
+from mlagents_tf.data.columns import Columns, observation_columns
+from mlagents_tf.data.demonstrations import demonstration_rows
+from mlagents_tf.data.trajectories import Trajectories
+from mlagents_tf.envs.unity.demos import read_demonstrations
+from mlagents_tf.graph.adam import require_finite
+from mlagents_tf.graph.distributions import one_hot
+from mlagents_tf.graph.encoders import join
+from mlagents_tf.graph.inputs import Batch
+from mlagents_tf.graph.legacy_names import LegacyNames
+from mlagents_tf.graph.policy import PolicyNetwork
+from mlagents_tf.graph.program import Engine, Program
+from mlagents_tf.graph.runtime import Runtime
+from mlagents_tf.graph.variables import filled
+
+
+class Workbench(NamedTuple):
+    """What an optimizer lends to the parts that it builds."""
+
+    runtime: Runtime
+    names: LegacyNames
+    policy: PolicyNetwork
+    numerics: Numerics
+    sequence_length: int
+    engine: Engine
+
+    @property
+    def behavior(self) -> BehaviorSpec:
+        return self.policy.spec.behavior
+
+    def load_demonstrations(self, path: str) -> Columns:
+        recordings = []
+        for each in read_demonstrations(path, self.behavior):
+            actions = {"continuous_action": each.continuous, "discrete_action": each.discrete}
+            recordings.append(
+                observation_columns(each.vector, each.cameras)
+                | {name: column for name, column in actions.items() if column.shape[1]}
+                | {"rewards": each.reward, "done": each.done}
+            )
+        rows = demonstration_rows(recordings, self.sequence_length, self.numerics)
+        if not len(rows["masks"]):
+            raise InputError(f"{path} holds no step to learn from. Record a longer demonstration.")
+        return rows
+
+
+def action_features(batch: Batch, behavior: BehaviorSpec) -> tf.Tensor:
+    """[N, A + S]: the continuous actions, then each discrete branch one-hot."""
+    parts = [batch["continuous_action"]] if behavior.continuous else []
+    if behavior.branches:
+        parts.append(one_hot(batch["discrete_action"], behavior.branches))
+    return join(parts)
+
+
+class RewardSignal:
+    """The environment's own reward, and the base of the others."""
+
+    label = "Extrinsic"
+    """As in the statistics' tags."""
+
+    def __init__(self, settings: RewardSignalSettings) -> None:
+        self.gamma, self.strength = settings.gamma, settings.strength
+        self.reward_inputs: tuple[str, ...] = ("environment_rewards",)
+        """The columns that `unscaled` reads."""
+
+    def unscaled(self, batch: Batch) -> tf.Tensor:
+        """[N]."""
+        return batch["environment_rewards"]
+
+    def scale(self, unscaled: tf.Tensor) -> tf.Tensor:
+        """[N] rewards to train on."""
+        return self.strength * unscaled
+
+
+class LearnedSignal(RewardSignal, ABC):
+    """A reward from a network that takes Adam steps of its own. It is 0 until the first of them."""
+
+    program: Program
+
+    def __init__(self, bench: Workbench, settings: RewardSignalSettings) -> None:
+        super().__init__(settings)
+        self._bench = bench
+        self.updated_name = f"mlagents_tf/{self.label.lower()}_updated"
+        self._updated = bench.runtime.variables.get(self.updated_name, (), filled(0), "extra")
+
+    def scale(self, unscaled: tf.Tensor) -> tf.Tensor:
+        return self._updated * super().scale(unscaled)
+
+    def observe(self, trajectories: Trajectories) -> None:
+        """See new experience before its rewards are evaluated."""
+
+    def draw(self, rows: int, rng: np.random.Generator) -> Columns:
+        """The randomness that `update` needs beside a batch of this many rows."""
+        return {}
+
+    def update(self, batch: Mapping[str, np.ndarray]) -> Columns:
+        """One step. Returns its statistics by tag."""
+        return require_finite(self.program(batch), self.label)
+
+    def _prepare_updates(self, placeholders: Batch) -> None:
+        def step(batch: Batch) -> Batch:
+            self._updated.assign(1.0, read_value=False)
+            return self._step(batch)
+
+        self.program = Program(self._bench.runtime, step, placeholders, self._bench.engine)
+
+    @abstractmethod
+    def _step(self, batch: Batch) -> Batch: ...
