@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import shlex
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=parse_count, metavar="N", help="seeds at once (default: 1; on Ray, all)")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
     add("--agents", type=parse_count, metavar="N", help="agents in the scene, to convert SAC's cadence")
+    add("--behavior", action="append", metavar="NAME", help="translate only this section; may be repeated")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
     add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to 0.16")
     add("--sampler", metavar="PATH", help="a sampler file, as up to 0.16")
@@ -79,7 +81,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--run-id {name} is not a plain folder name. To place it, use --results-dir.")
     folder = Path(arguments.results_dir or config.checkpoint_settings.results_dir) / name
     agents, behaviors = _look_at(env, config.env_settings.env_args)
-    recipe = make_recipe(config, env, trainer, agents=arguments.agents or agents, behaviors=behaviors)
+    agents, behaviors = arguments.agents or agents, behaviors or arguments.behavior or ()
+    recipe = make_recipe(config, env, trainer, agents=agents, behaviors=behaviors)
     result = run_sweep(
         recipe, arguments.seeds, folder, jobs=arguments.jobs, ray_address=arguments.ray, force=arguments.force
     )
@@ -100,7 +103,7 @@ def _overrides(arguments: argparse.Namespace) -> list[str]:
     return [*arguments.set, *(f"{key}={value}" for key, value in given.items())]
 
 
-def _look_at(env: str, env_args: tuple[str, ...]) -> tuple[int | None, list[str]]:
+def _look_at(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Sequence[str]]:
     """The scene's agent count and behaviors, where they can be known without starting a build."""
     from mlagents_tf.config.schema import EnvSettings
     from mlagents_tf.envs.make import make_env

@@ -23,6 +23,7 @@ _RENAMED_TAGS = {"Info/cumulative_reward": REWARD}  # Before 0.6.
 _HEADER = struct.Struct("<QI")  # A record's length, and the checksum of that length.
 _CHECKSUM = struct.Struct("<I")
 _FLOAT32 = 1  # TensorFlow's DataType.
+_COUNT = re.compile(r"\d{1,18}([.,]0{1,2}|([.,]\d+)?[eE]\+?\d{1,2})?")  # Not 10.000, which is ambiguous.
 
 
 class Point(NamedTuple):
@@ -158,20 +159,16 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
 
 
 def _add_row(log: Log, cells: dict[str, str], place: str, *, decimal_comma: bool) -> None:
-    numbers = {tag: _number(cell, f"{place}, `{tag}`", decimal_comma) for tag, cell in cells.items() if tag}
-    step = numbers.pop("Steps", None)
-    if step is None or not re.fullmatch(r"\d+([.,]0{1,2}|([.,]\d+)?[eE]\+?\d{1,2})?", cells["Steps"].strip()):
-        raise InputError(f"{place}: `Steps` is {cells.get('Steps', '')!r}. Write a count such as 10000.")
-    for tag, number in numbers.items():
-        if number is not None:
-            log.add(tag, Point(step, math.nan, number))
-
-
-def _number(cell: str, place: str, decimal_comma: bool) -> float | None:
-    text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if text in ("", "None"):
-        return None
-    try:
-        return float(text.replace(",", ".") if decimal_comma else text)
-    except ValueError:
-        raise InputError(f"{place} is {cell!r}. Write a plain number, or leave the cell empty.") from None
+    step = cells.pop("Steps", "").strip()
+    if not _COUNT.fullmatch(step):
+        raise InputError(f"{place}: `Steps` is {step!r}. Write a plain count, such as 10000.")
+    for tag, cell in cells.items():
+        text = cell.strip().replace("\N{MINUS SIGN}", "-")
+        try:
+            value = float(text.replace(",", ".") if decimal_comma else text)
+        except ValueError:
+            # No verdict rests on the other columns, which may be the user's own remarks.
+            if tag == REWARD and text not in ("", "None"):
+                raise InputError(f"{place}: `{tag}` is {cell!r}. Write a plain number, or nothing.") from None
+        else:
+            log.add(tag, Point(float(step.replace(",", ".")), math.nan, value))

@@ -24,7 +24,8 @@ def estimate_text(estimate: Estimate, sign: str = "") -> str:
     if estimate.interval is None:
         return number(estimate.value, sign)
     low, high = estimate.interval
-    digits = min(max(1 - math.floor(math.log10(high - low)), 0), 4) if high > low else 2
+    digits = max(1 - math.floor(math.log10(high - low)), 0) if high > low else 0
+    digits = min(max(digits, 2 if abs(estimate.value) < 100 else 0), 4)
     value, start, end = (f"{x:{sign}z,.{digits}f}" for x in (estimate.value, low, high))
     return f"{value} [{start}, {end}]"
 

@@ -48,7 +48,7 @@ def run_sweep(
         finished = [seed for seed in seeds if (folder / run_name(seed)).is_dir()]
         if finished:
             logger.info("Already finished, and skipped: seed %s.", ", ".join(map(str, finished)))
-        failed = []
+        failed: list[int] = []
         with ThreadPoolExecutor(jobs or (len(seeds) if ray_address else 1)) as pool:
             due = [seed for seed in seeds if seed not in finished]
             attempts = {pool.submit(_attempt, train, recipe, seed, folder, stop): seed for seed in due}

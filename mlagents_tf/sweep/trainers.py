@@ -64,7 +64,7 @@ def find_trainer(program: str | None) -> Trainer | None:
         name, flags = program, []
     if Path(name).stem == "mlagents-tf":
         return None
-    found = shutil.which(Path(name).expanduser())
+    found = shutil.which(Path(name).expanduser() if name.startswith("~") else name)
     if found is None:
         raise InputError(f"--trainer {program} is not a program. Give the path of an `mlagents-learn`.")
     command = (str(Path(found).absolute()), *flags)

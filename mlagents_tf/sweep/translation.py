@@ -56,10 +56,12 @@ def translate(
         files = old_parameter_files(config, warnings)
     else:
         document = {"behaviors": sections} | modern_parameters(config, release, warnings)
-        if default and release >= (0, 21):
+        # Defaults are merged into every section, which fails if theirs is another algorithm.
+        algorithms = {section["trainer_type"] for section in (default, *sections.values()) if section}
+        if default and release >= (0, 21) and len(algorithms) == 1:
             document["default_settings"] = default
         elif default and config.has_defaults:
-            warnings.append("the defaults are lost: give each behavior a section of its own")
+            warnings.append("the defaults are lost, unless --behavior names the scene's behaviors")
     flags = ["--train"] if release < (0, 16) else []
     flags += [word for name in files for word in (f"--{Path(name).stem}", name)]
     flags += _run_flags(config, release, warnings)
@@ -92,8 +94,8 @@ def settings_in_use(config: Config, behaviors: Sequence[str]) -> dict[str | None
     if behaviors:
         return {name: config.for_behavior(name) for name in behaviors}
     config.check_usable()
-    sections = {None: config.defaults, **config.sections}
-    return {name: section.settings for name, section in sections.items() if section.settings}
+    sections = [(None, config.defaults), *config.sections.items()]
+    return {name: section.settings for name, section in sections if section.settings}
 
 
 def _sections(
@@ -106,7 +108,7 @@ def _sections(
             continue
         sections[name], warnings = translate_section(settings, release, agents)
         for key in _inherited(sections.get(None, {}), sections[name], release):
-            warnings.append(f"{key} is inherited from the defaults")
+            warnings.append(f"{key} is inherited from the defaults unless --behavior is given")
         for warning in warnings:
             affected[warning].append(name or "the defaults")
     return sections, [f"{warning} ({', '.join(names)})" for warning, names in affected.items()]

@@ -112,6 +112,7 @@ def test_a_file_cut_in_its_last_record_keeps_the_rest_and_says_so(tmp_path):
         CSV.replace(",", "\t").encode("utf-16"),
         ("sep=;\n" + CSV.replace(",", ";").replace(".", ",") + ";;\n").encode(),
         (CSV + "4000,1").encode(),
+        CSV.replace("\n", ",checked\n").encode(),
     ],
 )
 def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, content):

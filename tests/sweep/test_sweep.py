@@ -1,0 +1,174 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from mlagents_tf import compare_runs
+from mlagents_tf.cli.main import main
+from mlagents_tf.sweep.trainers import find_trainer
+from tests.sweep import stand_in
+
+FOLDER = Path("results/a")
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("config.yaml").write_text("default: {trainer: sac, max_steps: 100, train_interval: 1}")
+
+
+@pytest.fixture
+def install(tmp_path):
+    return lambda *era, **seeds: stand_in.install(tmp_path / "a peer", *era, **seeds)
+
+
+def arguments(trainer, *flags, env="build"):
+    agents = ["--agents", "4"] if env == "build" else []
+    return ["sweep", "config.yaml", "--env", env, "--trainer", str(trainer), "--run-id", "a", *agents, *flags]
+
+
+def seeds_run(trainer):
+    return [int(launch["seed"]) for launch in stand_in.launches(trainer)]
+
+
+def contents():
+    return sorted(path.name for path in FOLDER.glob("seed-*"))
+
+
+@pytest.mark.parametrize("era", ["0.15.1", "1.1.0"])
+def test_every_era_ends_in_the_same_layout(install, era):
+    assert main(arguments(install(era), "--seeds", "1,3")) == 0
+    assert contents() == ["seed-1", "seed-3"]
+    assert (FOLDER / "seed-3" / "Reach" / "x.tfevents").read_text() == "seed-3"
+    assert (FOLDER / "seed-3" / "run_logs" / "trainer.log").exists()
+
+
+def test_a_failed_seed_loses_no_other_and_is_the_only_one_run_again(install, caplog):
+    trainer = install("0.15.1", seed_1="crash", seed_3="lose player")
+
+    assert main(arguments(trainer, "--seeds", "1-4")) == 1
+    assert contents() == ["seed-1.partial", "seed-2", "seed-3.partial", "seed-4"]
+    assert "out of cheese" in caplog.text
+    manifest = json.loads((FOLDER / "sweep.json").read_text())
+    assert manifest["seeds"]["3"]["failure"] == "Reach stopped at step 40 of 100"
+
+    assert main(arguments(install("0.15.1"), "--seeds", "1-4")) == 0
+    assert contents() == ["seed-1", "seed-2", "seed-3", "seed-4"]
+    assert seeds_run(trainer) == [1, 2, 3, 4, 1, 3]
+
+
+def test_jobs_run_at_once_on_their_own_ports_without_tf2_behavior(install, monkeypatch):
+    monkeypatch.setenv("TF2_BEHAVIOR", "1")
+    trainer = install(seed_1="meet", seed_2="meet")
+
+    assert main(arguments(trainer, "--seeds", "1-2", "--jobs", "2")) == 0
+    assert len({launch["base_port"] for launch in stand_in.launches(trainer)}) == 2
+    assert [launch["tf2"] for launch in stand_in.launches(trainer)] == [None, None]
+
+
+def test_overrides_and_flags_reach_the_trainer(install):
+    trainer = install()
+    flags = ["--seeds", "1", "--set", "tau=0.5", "--num-envs", "2", "--env-args", "--name", "a b; 走"]
+
+    assert main(arguments(trainer, *flags)) == 0
+
+    (launch,) = stand_in.launches(trainer)
+    settings = yaml.safe_load(launch["text"])["default_settings"]["hyperparameters"]
+    assert (settings["tau"], settings["steps_per_update"]) == (0.5, 8)
+    assert launch["rest"] == ["--num-envs=2", "--env-args", "--name", "a b; 走"]
+
+
+@pytest.mark.parametrize("through_a_launcher", [False, True])
+def test_a_task_is_served_by_our_player_and_tells_its_agent_count(install, capsys, through_a_launcher):
+    trainer, env = install(seed_1="crash"), "task:reach?agents=7"
+    if through_a_launcher:
+        main(["player", env, "--out", "launcher"])
+        env = capsys.readouterr().out.strip()
+
+    main(arguments(trainer, "--seeds", "1", env=env))
+
+    (launch,) = stand_in.launches(trainer)
+    assert yaml.safe_load(launch["text"])["behaviors"]["Reach"]["hyperparameters"]["steps_per_update"] == 7
+    assert list(Path(launch["folder"], launch["env"]).parent.glob("Reach.*"))
+
+
+def test_another_config_is_never_mixed_into_a_sweep(install, caplog):
+    trainer = install()
+    main(arguments(trainer, "--seeds", "1-2"))
+
+    assert main(arguments(trainer, "--seeds", "3", "--set", "tau=0.5")) == 2
+    assert "another config" in caplog.text
+    assert contents() == ["seed-1", "seed-2"]
+
+    assert main(arguments(trainer, "--seeds", "3", "--set", "tau=0.5", "--force")) == 0
+    assert contents() == ["seed-3"]
+
+
+def test_a_folder_that_is_no_sweep_is_left_alone_even_by_force(install):
+    (FOLDER / "seed-1").mkdir(parents=True)
+
+    assert main(arguments(install(), "--force")) == 2
+    assert contents() == ["seed-1"]
+
+
+@pytest.mark.parametrize("flags", [("--run-id", "../a"), ("--trainer", "missing"), ("--set", "tua=1")])
+def test_bad_input_starts_nothing(install, flags):
+    assert main(arguments(install(), *flags)) == 2
+    assert not Path("results").exists()
+
+
+@pytest.mark.parametrize("seeds", ["5-1", "a", "", "1-99999999"])
+def test_bad_seeds_are_refused(capsys, seeds):
+    with pytest.raises(SystemExit):
+        main(["sweep", "config.yaml", "--seeds", seeds])
+    assert "1-5 or 1,3,8" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "release"), [("--load --train", (0, 15)), ("--resume --timeout-wait", (1, 0))]
+)
+def test_a_wrapper_script_is_known_by_its_help(flags, release):
+    Path("wrapper").write_text(f"#!/bin/sh\necho usage: {flags}\n")
+    Path("wrapper").chmod(0o755)
+
+    assert find_trainer("./wrapper --cpu").release == release
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_lets_the_trainer_save_and_leaves_no_process(install, number):
+    trainer = install(seed_2="wait")
+    with subprocess.Popen([sys.executable, "-m", "mlagents_tf", *arguments(trainer)]) as sweep:
+        while len(stand_in.launches(trainer)) < 2 and sweep.poll() is None:
+            time.sleep(0.05)
+        second_sweep = main(arguments(trainer))
+        sweep.send_signal(number)
+
+    assert (sweep.returncode, second_sweep) == (0, 2)
+    assert contents() == ["seed-1", "seed-2.partial"]
+    assert list(FOLDER.glob("seed-2.partial/**/Reach-5.pt"))
+    assert not any(map(is_running, stand_in.launches(trainer)[1]["pids"]))
+
+
+def test_our_own_trainer_makes_a_sweep_that_compare_reads(capsys):
+    Path("config.yaml").write_text(
+        "default: {trainer: ppo, max_steps: 1200, summary_freq: 600, batch_size: 64, buffer_size: 256}"
+    )
+
+    status = main(["sweep", "config.yaml", "--env", "task:recall", "--seeds", "7", "--set", "hidden_units=8"])
+
+    folder = capsys.readouterr().out.strip()
+    assert status == 0
+    (run,) = compare_runs(folder, folder).baseline.runs
+    assert (run.behavior, run.settings["hidden_units"]) == ("Recall", 8)
+    assert list(run.reward.steps) == [600, 1200]
+    assert Path(folder, "seed-7", "Recall.onnx").exists()
