@@ -5,7 +5,7 @@ from typing import Any
 from mlagents_tf.export import engine_rules, loader_rules
 from mlagents_tf.export.findings import Finding
 from mlagents_tf.export.model_file import Model, Port
-from mlagents_tf.export.packages import PACKAGES
+from mlagents_tf.export.packages import EVERY, FROM_2, PACKAGES
 
 
 def check(model: Model) -> list[Finding]:
@@ -31,6 +31,9 @@ def signature(model: Model) -> dict[str, Any]:
 def describe_model(model: Model) -> dict[str, Any]:
     findings = check(model)
     reasons = {name: [found.reason for found in findings if name in found.packages] for name in PACKAGES}
+    # A trap on packages that refuse the model's version anyway is no news.
+    of_version = FROM_2 if model.version == 3 else EVERY
+    silent = [found.reason for found in findings if found.silent and set(found.packages) & set(of_version)]
     return {
         "kind": "model",
         "producer": model.proto.producer_name,
@@ -41,6 +44,6 @@ def describe_model(model: Model) -> dict[str, Any]:
         **signature(model),
         "runs_on": [name for name in PACKAGES if not reasons[name]],
         "fails_on": {name: reasons[name] for name in PACKAGES if reasons[name]},
-        "silent_failures": [found.reason for found in findings if found.silent and found.packages],
+        "silent_failures": silent,
         "cautions": [found.reason for found in findings if not found.packages],
     }

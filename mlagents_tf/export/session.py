@@ -10,9 +10,10 @@ from onnx import helper
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, pixels
-from mlagents_tf.export.model_file import Model
+from mlagents_tf.export.model_file import Model, attribute
 
 _RANDOM_OPS = ("Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+_NO_DEVIATION = 1e-30  # C++ leaves a deviation of exactly 0 undefined.
 _FATAL_ONLY = 4
 
 
@@ -32,18 +33,39 @@ def observation_inputs(
     }
 
 
-class Session:
-    """Seeds the model's random nodes from `rng`, and also returns the inner tensors `watched`."""
+def _without_chance(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """Nodes that give a random node's likeliest result."""
+    if node.op_type == "Multinomial":
+        best, dtype = f"{node.output[0]}/likeliest", attribute(node, "dtype", onnx.TensorProto.INT32)
+        return [
+            helper.make_node("ArgMax", node.input, [best], axis=1),
+            helper.make_node("Cast", [best], node.output, to=dtype),
+        ]
+    if node.op_type in ("RandomNormal", "RandomNormalLike"):
+        _set_attribute(node, "scale", _NO_DEVIATION)
+    return [node]
 
-    def __init__(self, model: Model, rng: np.random.Generator, watched: Sequence[str] = ()) -> None:
+
+def _set_attribute(node: onnx.NodeProto, name: str, value: float) -> None:
+    kept = [entry for entry in node.attribute if entry.name != name]
+    node.ClearField("attribute")
+    node.attribute.extend([*kept, helper.make_attribute(name, value)])
+
+
+class Session:
+    """Also returns the inner tensors `watched`. Without `rng`, random nodes give their likeliest results."""
+
+    def __init__(self, model: Model, rng: np.random.Generator | None, watched: Sequence[str] = ()) -> None:
         self._inputs = model.inputs
         proto = onnx.ModelProto()
         proto.CopyFrom(model.proto)
-        for node in proto.graph.node:
+        nodes = list(proto.graph.node)
+        for node in nodes:
             if node.op_type in _RANDOM_OPS:  # This also replaces the invalid seed that 0.15 wrote.
-                kept = [attribute for attribute in node.attribute if attribute.name != "seed"]
-                node.ClearField("attribute")
-                node.attribute.extend([*kept, helper.make_attribute("seed", float(rng.integers(1, 2**24)))])
+                _set_attribute(node, "seed", float(rng.integers(1, 2**24)) if rng else 1.0)
+        if rng is None:
+            proto.graph.ClearField("node")
+            proto.graph.node.extend(new for node in nodes for new in _without_chance(node))
         for output in proto.graph.output:  # Unity ignores declared shapes, and its own models get them wrong.
             output.type.tensor_type.ClearField("shape")
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched)
@@ -67,5 +89,10 @@ class Session:
             value = values[name]
             if name == "recurrent_in" and len(port.shape) == 3:
                 value = value[:, None]
+            elif len(port.shape) == 4 and port.shape[1:] != value.shape[1:]:  # Old files are channels last.
+                value = value.transpose(0, 2, 3, 1)
             feed[port.tensor] = np.asarray(value, port.dtype, order="C")
-        return dict(zip(self._names, self._session.run(None, feed)))
+        try:
+            return dict(zip(self._names, self._session.run(None, feed)))
+        except Exception as error:
+            raise InputError(f"onnxruntime cannot run the model: {error}") from error

@@ -37,7 +37,7 @@ class NetworkShape:
     continuous: int
     branches: tuple[int, ...]
     channels: tuple[int, ...]
-    """Of each camera."""
+    """Of each camera; 0 if it has no convolution to tell."""
     input_sizes: tuple[int, ...]
     """Of each camera's dense stack, then of the vector's; or of the one joint stack."""
     is_joint: bool
@@ -57,7 +57,7 @@ class NetworkShape:
         )
 
     def flat_sizes(self, cameras: Sequence[tuple[int, ...]]) -> list[int]:
-        return [_flat_size(self.vis_encode_type, *shape[:2]) for shape in cameras]
+        return [_flat_size(self.vis_encode_type, *shape) for shape in cameras]
 
     def misfit(self, sensors: Sequence[SensorSpec]) -> str | None:
         """Why the network cannot read `sensors`; None if it can."""
@@ -68,7 +68,7 @@ class NetworkShape:
             return f"the policy reads {self.vector_size} vector values in all, not {given.vector_size}"
         flat_sizes = self.flat_sizes(given.cameras)
         for index, (shape, flat_size) in enumerate(zip(given.cameras, flat_sizes)):
-            if shape[2] != self.channels[index]:
+            if self.channels[index] not in (0, shape[2]):
                 return f"camera {index} has {self.channels[index]} channel(s), not {shape[2]}"
             if not flat_size or not (self.is_joint or flat_size == self.input_sizes[index]):
                 return f"the weights of camera {index} are not those of a {shape[0]} x {shape[1]} image"
@@ -77,23 +77,22 @@ class NetworkShape:
         return None
 
 
-def _flat_size(kind: str, height: int, width: int) -> int:
+def _flat_size(kind: str, height: int, width: int, channels: int) -> int:
     """The values in the last feature map; 0 if the image is too small."""
     sides = [height, width]
     if kind == "resnet":
         for _ in RESIDUAL_FILTERS:
             sides = [math.ceil((side - 2) / 2) for side in sides]
-        filters = RESIDUAL_FILTERS[-1]
+        channels = RESIDUAL_FILTERS[-1]
     else:
-        for _, size, stride in PLAIN_LAYERS[kind]:
-            sides = [(side - size) // stride + 1 for side in sides]
-        filters = PLAIN_LAYERS[kind][-1][0]
-    return math.prod(max(side, 0) for side in sides) * filters
+        for filters, size, stride in PLAIN_LAYERS[kind]:
+            sides, channels = [(side - size) // stride + 1 for side in sides], filters
+    return math.prod(max(side, 0) for side in sides) * channels
 
 
 def _camera_kinds(weights: Weights) -> list[tuple[str, int]]:
     """Each camera's encoder and number of channels."""
-    by_filters = {layers[0][0]: kind for kind, layers in PLAIN_LAYERS.items()}
+    by_filters = {layers[0][0]: kind for kind, layers in PLAIN_LAYERS.items() if layers}
     cameras: list[tuple[str, int]] = []
     while True:
         scope = camera_scope(len(cameras))
@@ -101,6 +100,8 @@ def _camera_kinds(weights: Weights) -> list[tuple[str, int]]:
             cameras.append(("resnet", kernel.shape[2]))
         elif (kernel := weights.get(f"{scope}/conv_1/kernel")) is not None:
             cameras.append((by_filters[kernel.shape[3]], kernel.shape[2]))
+        elif f"{camera_stack(len(cameras))}/hidden_0/kernel" in weights:
+            cameras.append(("fully_connected", 0))
         else:
             return cameras
 

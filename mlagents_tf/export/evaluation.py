@@ -1,0 +1,143 @@
+"""Plays a model in an environment and measures its return."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.names import file_name, split_team
+from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
+from mlagents_tf.envs.base import Environment, Report
+from mlagents_tf.export.model_file import Model, read_model
+from mlagents_tf.export.pilot import Pilot, misfit
+
+CONFIDENCE = 0.95
+_PATIENCE = 10_000
+"""Steps of the environment without a word from a behavior or an agent, after which it is taken as gone."""
+_PROGRESS_SECONDS = 10
+
+ModelMaker = Callable[[BehaviorSpec], Model]
+Agent = tuple[str, int]
+
+logger = logging.getLogger(__name__)
+
+
+class Tally:
+    """The returns of the first `episodes` episodes to start. The first to end would favour short ones."""
+
+    def __init__(self, episodes: int) -> None:
+        self.episodes = episodes
+        self.returns: list[float] = []
+        self._counted: dict[Agent, float] = {}
+        self._last_seen: dict[Agent, int] = {}
+
+    def add(self, behavior: str, steps: Steps, now: int) -> None:
+        rows = zip(steps.done.tolist(), steps.agent_id.tolist(), steps.reward.tolist())
+        for done, agent_id, reward in sorted(rows, key=lambda row: not row[0]):  # Endings, then fresh starts.
+            agent = behavior, agent_id
+            if agent in self._counted:
+                self._counted[agent] += reward
+            elif not done and agent not in self._last_seen:
+                if len(self.returns) + len(self._counted) < self.episodes:
+                    self._counted[agent] = 0.0
+            self._last_seen[agent] = now
+            if done:
+                del self._last_seen[agent]
+                if agent in self._counted:
+                    self.returns.append(self._counted.pop(agent))
+
+    def drop_lost(self, players: Iterable[int], now: int) -> None:
+        """Give up on episodes that will never end. Later ones take their places."""
+        for agent in list(self._counted):
+            if agent[1] >> PLAYER_SHIFT in players or now - self._last_seen[agent] > _PATIENCE:
+                logger.warning("An agent left in mid-episode. Another episode is played in its place.")
+                del self._counted[agent], self._last_seen[agent]
+
+
+def open_policy(path: Path, behavior: str | None) -> tuple[ModelMaker, str]:
+    """Read `path` now, so that a bad one starts no player. Also returns the behavior that it is named for."""
+    if path.suffix.lower() == ".onnx" and not path.is_dir():
+        model = read_model(path)
+        return lambda _: model, path.stem
+
+    # Only a checkpoint needs TensorFlow. It is played as the model that Unity would get.
+    from mlagents_tf.export.exporter import checked_model
+    from mlagents_tf.export.sources import read_source, with_sensors
+    from mlagents_tf.export.targets import VERSION_3
+
+    source = read_source(path, behavior)
+
+    def make(spec: BehaviorSpec) -> Model:
+        return checked_model(with_sensors(source, spec.sensors), VERSION_3, deterministic=False)
+
+    return make, source.path.parent.name
+
+
+def _find_behavior(env: Environment, wanted: str | None, hint: str) -> tuple[str, Report]:
+    """The behavior's name, with a team only if `wanted` has one, and the first report that mentions it."""
+    report = env.reset()
+    for _ in range(_PATIENCE):
+        names = sorted({split_team(name)[0] for name in env.specs})
+        if wanted in names or wanted in env.specs:
+            return str(wanted), report
+        if names and wanted is None:
+            named = names if len(names) == 1 else [name for name in names if file_name(name) == hint]
+            if not named:
+                raise InputError(
+                    f"The environment has the behaviors {', '.join(names)}. Choose with --behavior."
+                )
+            return named[0], report
+        env.send({})
+        report = env.receive()
+    raise InputError(
+        f"No agent of {wanted or 'any behavior'} appeared. Seen: {', '.join(env.specs) or 'none'}."
+    )
+
+
+def play(
+    env: Environment,
+    policy: tuple[ModelMaker, str],
+    behavior: str | None,
+    episodes: int,
+    rng: np.random.Generator | None,
+) -> dict[str, Any]:
+    """Every team of the behavior plays `policy`, and other behaviors get zeros. Without `rng`, deterministically."""
+    make_model, hint = policy
+    behavior, report = _find_behavior(env, behavior, hint)
+    pilots: dict[str, Pilot] = {}
+    tally, now, last_progress = Tally(episodes), 0, time.monotonic()
+    while True:
+        actions = {}
+        tally.drop_lost(report.lost_players, now)
+        for name, steps in report.steps.items():
+            if behavior not in (name, split_team(name)[0]):
+                continue
+            if name not in pilots:
+                model = make_model(env.specs[name])
+                if reason := misfit(model, env.specs[name]):
+                    raise InputError(f"The model of {hint} cannot play {behavior}: {reason}.")
+                pilots[name] = Pilot(model, env.specs[name], rng)
+            tally.add(name, steps, now)
+            actions[name] = pilots[name].act(steps)
+        if len(tally.returns) >= episodes:
+            return {"behavior": behavior, **summarize(tally.returns)}
+        if time.monotonic() - last_progress > _PROGRESS_SECONDS:
+            logger.info("%d of %d episodes have ended.", len(tally.returns), episodes)
+            last_progress = time.monotonic()
+        env.send(actions)
+        report, now = env.receive(), now + 1
+
+
+def summarize(returns: list[float]) -> dict[str, Any]:
+    """The mean, with Student's interval. One episode gives no interval."""
+    count, mean, interval = len(returns), float(np.mean(returns)), None
+    if count > 1:
+        margin = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.std(returns, ddof=1) / math.sqrt(count))
+        interval = [mean - margin, mean + margin]
+    return {"episodes": count, "mean_return": mean, "interval": interval}

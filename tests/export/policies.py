@@ -1,0 +1,70 @@
+"""Small random policies, and a hand-written way to feed their models."""
+
+import numpy as np
+import onnxruntime
+import tensorflow as tf
+
+from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec
+from mlagents_tf.graph.policy import PolicyNetwork
+
+ACTIONS = {"continuous": (2, ()), "discrete": (0, (3, 2)), "hybrid": (2, (4,))}
+SENSORS = {
+    "vector": [(3,), (2,)],
+    "simple": [(3,), (20, 28, 3), (2,), (28, 20, 1)],
+    "nature_cnn": [(44, 36, 1)],
+    "resnet": [(26, 17, 3), (4,)],
+    "match3": [(5, 7, 2)],
+    "fully_connected": [(2, 3, 4), (2,)],
+}
+
+
+class RandomWeights:
+    def __init__(self, scale):
+        self.rng, self.scale, self.weights = np.random.default_rng(0), scale, {}
+
+    def get(self, name, shape, initializer, role="weight"):
+        value = self.scale * self.rng.normal(size=shape) / np.sqrt(max(np.prod(shape[:-1]), 4))
+        value = {"normalization_steps": 40, "running_variance": 1 + 30 * np.abs(value)}.get(name, value)
+        self.weights[name] = np.asarray(value, np.int32 if name == "normalization_steps" else np.float32)
+        return tf.constant(self.weights[name])
+
+
+def random_policy(trainer="ppo", actions="discrete", cell=None, encoder="vector", scale=1.0, **changes):
+    behavior = BehaviorSpec(tuple(map(SensorSpec, SENSORS[encoder])), *ACTIONS[actions])
+    settings = {
+        "hidden_units": 8,
+        "num_layers": 2,
+        "normalize": behavior.vector_size > 0,
+        "vis_encode_type": "simple" if encoder == "vector" else encoder,
+        "memory_size": {None: 0, "lstm": 6, "gru": 5}[cell],
+        "cell": cell or "lstm",
+    }
+    spec = PolicySpec(behavior, trainer, **settings | changes)
+    store = RandomWeights(scale)
+    with tf.Graph().as_default():
+        PolicyNetwork(store, spec)
+    return SavedPolicy(spec, store.weights, step=12)
+
+
+class Runner:
+    """onnxruntime alone, so that these tests share no feeding code with the package."""
+
+    def __init__(self, path):
+        onnxruntime.set_seed(1)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(str(path), options)
+        self.inputs = {port.name: port.shape for port in self.session.get_inputs()}
+
+    def __call__(self, sensors, masks=None, memory=None, previous=None):
+        """`sensors` are in the agent's order, channels last. `memory` [n, m] is the cell's alone."""
+        sensors = [s.transpose(0, 3, 1, 2) if s.ndim == 4 else s for s in sensors]
+        values = {f"obs_{index}": sensor for index, sensor in enumerate(sensors)}
+        values |= {f"visual_observation_{i}": s for i, s in enumerate(s for s in sensors if s.ndim == 4)}
+        values |= {"action_masks": masks, "prev_action": previous, "recurrent_in": memory}
+        if "vector_observation" in self.inputs:
+            values["vector_observation"] = np.hstack([s for s in sensors if s.ndim == 2])
+        if len(self.inputs.get("recurrent_in", ())) == 3:
+            values["recurrent_in"] = np.hstack([memory] if previous is None else [memory, previous])[:, None]
+        results = self.session.run(None, {name: np.asarray(values[name], np.float32) for name in self.inputs})
+        return dict(zip((port.name for port in self.session.get_outputs()), results))
