@@ -33,6 +33,7 @@ _PLAIN_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}"
     for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 }
+_JSON_FIX = "Check its commas and quotes. JSON has no comments."
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, which is the limit."
 _TOO_MANY = f"holds more than {MAX_VALUES:,} values, aliases and defaults expanded, which is the limit."
 
@@ -41,16 +42,19 @@ logger = logging.getLogger(__name__)
 
 def read_document(path: Path) -> Any:
     text = _decode(_read_bytes(path), path)
-    if text.lstrip().startswith("{"):
+    is_json = path.suffix.lower() == ".json"
+    if is_json or text.lstrip().startswith("{"):
         try:
             return _parse_json(text, str(path))
         except json.JSONDecodeError as error:
             try:  # YAML's braces forgive trailing commas and bare keys.
                 return parse_yaml(text.replace("\t", " "), str(path))
             except ConfigError:
-                if path.suffix.lower() != ".json":
+                if not is_json:
                     raise
-                raise ConfigError(f"{path}: line {error.lineno} is not valid JSON: {error.msg}.") from None
+                raise ConfigError(
+                    f"{path}: line {error.lineno} is not valid JSON: {error.msg}. {_JSON_FIX}"
+                ) from None
     return parse_yaml(text, str(path))
 
 
@@ -125,7 +129,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
         return f"line {number + 1} {_TOO_DEEP}"
     line = "".join(text.split("\n")[number : number + 1])
     fix = "Indent with spaces, not tabs." if "\t" in line else "Check its indentation, colons and quotes."
-    return f"line {number + 1} is not valid YAML: {error.problem}. {fix}"
+    return f"line {number + 1} ({line.strip()[:60]!r}) is not valid YAML: {error.problem}. {fix}"
 
 
 def bounded_copy(document: Any, source: str) -> Any:

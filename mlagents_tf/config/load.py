@@ -193,6 +193,8 @@ def _parameters(
     if sampler is not None:
         reports.append(report := Report.of_file(str(sampler)))
         samplers = curricula.read_old_samplers(report, (), read_document(Path(sampler)))
+        if not samplers and not report.problems:
+            report.problem((), "names no parameter to sample.")
         curricula.add_parameters(parameters, samplers, str(sampler))
     for file, place, name, entry in (
         curricula.curricula_at(Path(curriculum)) if curriculum is not None else ()

@@ -103,6 +103,10 @@ class Config:
             for warning in section.warnings:
                 self._warn_once(warning)
         problems = [problem for section in self._written_sections().values() for problem in section.problems]
+        if problems and any(section.settings for section in self.sections.values()):
+            raise ConfigError(
+                f"{refusal(problems)}\nThe other sections are usable: name one with --behavior."
+            )
         if problems:
             raise refusal(problems)
 

@@ -23,8 +23,10 @@ from mlagents_tf.config.schema import Section
 _CLONING = "Use ppo or sac with behavioral_cloning or the gail reward signal."
 _NOT_TRAINED = {
     "poca": "poca (MA-POCA) is not supported: only the PyTorch trainer has it. Use ppo or sac.",
-    "offline_bc": f"offline_bc is not supported: ML-Agents removed it in 0.13. {_CLONING}",
-    "online_bc": f"online_bc is not supported: ML-Agents removed it. {_CLONING}",
+    **{
+        name: f"{name} is not supported: ML-Agents removed it. {_CLONING}"
+        for name in ("offline_bc", "online_bc", "imitation")
+    },
 }
 
 
@@ -44,6 +46,8 @@ def resolve_behavior(draft: Draft, folder: Path | None) -> Section:
     values = dict(draft.values)
     if str(values.pop("framework", "tensorflow")).lower() != "tensorflow":
         report.warn(("framework",), "has no effect: this trainer always uses TensorFlow.")
+    if values.pop("output_path", None) is not None:  # In Unity's example files from just before 0.17.
+        report.warn(("output_path",), "has no effect. --results-dir and --run-id say where a run is kept.")
     values.update(
         hyperparameters=_hyperparameters(draft, trainer),
         network_settings=_policy_network(draft),

@@ -50,6 +50,7 @@ def test_environment_parameters(load):
         ("curriculum", CURRICULUM.replace("3, 2, 1", "3, 2"), "parameters.width: should be a list of 3"),
         ("curriculum", CURRICULUM.replace('"reward"', '"score"'), "measure: 'score' should be"),
         ("curriculum", "[]", "is not a curriculum"),
+        ("sampler", "", "names no parameter"),
         ("sampler", SAMPLER.replace("resampling-interval: 100", ""), "resampling-interval: is missing"),
         ("sampler", SAMPLER.replace('"uniform"', "unifrom"), "Did you mean uniform"),
         ("sampler", SAMPLER.replace("0.5", "50"), "mass: min_value 50.0 is above"),

@@ -216,7 +216,7 @@ def test_a_behavior_without_a_section(load):
 def test_a_saved_configuration_never_forces_or_resumes(load, caplog):
     config = load("""
         behaviors:
-          A: {framework: pytorch, threaded: true, hyperparameters: {shared_critic: true}}
+          A: {framework: pytorch, output_path: x, threaded: true, hyperparameters: {shared_critic: true}}
         checkpoint_settings: {run_id: 007, force: true, resume: true, load_model: false, train_model: false}
         engine_settings: {no_graphics_monitor: false, time_scale: 5}
         env_settings: {env_args: null}
@@ -229,7 +229,7 @@ def test_a_saved_configuration_never_forces_or_resumes(load, caplog):
     assert (config.checkpoint_settings.run_id, config.engine_settings.time_scale) == ("007", 5)
     assert "force" not in dump_config(config)["checkpoint_settings"]
     warned = {message.split(": ")[1].split(".")[-1] for message in caplog.messages}
-    assert warned == {"force", "resume", "framework", "threaded", "shared_critic"}
+    assert warned == {"force", "resume", "framework", "output_path", "threaded", "shared_critic"}
 
 
 def test_a_demonstration_is_sought_in_the_working_folder_and_then_beside_the_config(write, monkeypatch):
