@@ -49,16 +49,13 @@ class Connection:
         """The upper half of its agents' ids."""
         self.output: Message | None = None
         """The observations that wait for an answer."""
+        self.has_connected = False
         self.has_quit = False
         self._setup = setup
         self._peer: Peer | None = None
         self._running = False
         self._held: Call | None = None
         self._unsent: dict[str, None] = {}  # Keys of parameters, as an ordered set.
-
-    @property
-    def has_connected(self) -> bool:
-        return self._peer is not None
 
     @property
     def peer(self) -> Peer:
@@ -117,22 +114,24 @@ class Connection:
             ) from None
 
     def _greet(self, hello: Message) -> None:
+        """Even a player that we refuse is welcomed: it listens for a refusal only in its second call."""
         protocol = parse_protocol(hello.communication_version)
+        welcome = {
+            "seed": (self._setup.seed + self.number) % 2**31,
+            "communication_version": protocol.name if protocol and protocol.number <= (1, 5) else "1.5.0",
+            "package_version": "0.15.1" if protocol and protocol.is_legacy else _RELEASE,
+            "capabilities": _CAPABILITIES,
+            "num_areas": self._setup.num_areas,
+        }
+        self.has_connected = True
+        self._answer(Envelope(header={"status": CARRY_ON}, input={"welcome": welcome}).SerializeToString())
         if protocol is None:
             raise PlayerError(
                 f"The player on port {self.port.number} speaks the unknown protocol "
                 f"{hello.communication_version[:40]!r}. This trainer speaks {KNOWN}: "
-                "make the build with ML-Agents 0.13 or later."
+                "make the build with a Unity package from 0.13 to 4.x."
             )
         self._peer = Peer(protocol, hello.package_version or None)
-        welcome = {
-            "seed": (self._setup.seed + self.number) % 2**31,
-            "communication_version": protocol.name if protocol.number <= (1, 5) else "1.5.0",
-            "package_version": "0.15.1" if protocol.is_legacy else _RELEASE,
-            "capabilities": _CAPABILITIES,
-            "num_areas": self._setup.num_areas,
-        }
-        self._answer(Envelope(header={"status": CARRY_ON}, input={"welcome": welcome}).SerializeToString())
 
     def _start(self) -> None:
         self._running = True

@@ -12,6 +12,7 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK = struct.Struct(">I4s")
 _SIZE = struct.Struct(">II")
 _SIZE_AT = 16
+_LAST_FILTER = 4
 _PLAIN_RGB = bytes([8, 2, 0, 0, 0])
 """The end of a header that says: 8 bits, RGB, deflate, standard filters, not interlaced."""
 
@@ -40,17 +41,40 @@ def split_pngs(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         start = position
 
 
-def decode_png(file: bytes, stream: bytes, height: int, width: int) -> bytes:
-    """[height, width, 3] bytes. The size is checked before anything is inflated."""
+def inflate_png(file: bytes, stream: bytes, height: int, width: int) -> bytes:
+    """`height` scanlines, each a filter byte and `width` RGB pixels. Never inflates more than that."""
     size = png_size(file)
     if size != (height, width):
         raise ValueError(f"its PNG is {size[0]} x {size[1]}, but its shape says {height} x {width}")
+    stride = 1 + 3 * width
     try:
-        if file[24:29] == _PLAIN_RGB:  # What Unity writes. Most of `Image.open` is spent before the pixels.
-            return Image.frombytes("RGB", (width, height), stream, "zip", "RGB").tobytes()
-        return Image.open(io.BytesIO(file), formats=["PNG"]).convert("RGB").tobytes()
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        if file[24:29] == _PLAIN_RGB:  # What Unity writes.
+            lines = zlib.decompressobj().decompress(stream, height * stride)
+        else:
+            lines = _scanlines(np.asarray(Image.open(io.BytesIO(file), formats=["PNG"]).convert("RGB")))
+    except (OSError, SyntaxError, ValueError, zlib.error, Image.DecompressionBombError) as error:
         raise ValueError(f"its PNG is damaged ({error})") from None
+    if len(lines) != height * stride or max(lines[::stride]) > _LAST_FILTER:
+        raise ValueError("its PNG is damaged")
+    return lines
+
+
+def unfilter(pictures: Sequence[bytes], height: int, width: int) -> np.ndarray:
+    """[len(pictures), height, width, 3] uint8, from their scanlines.
+
+    Pillow spends longer on a call than on a small image, so they go through it as one tall image. A black
+    line above each is what the filters of its first line expect.
+    """
+    stride = 1 + 3 * width
+    lines = bytes(stride).join([b"", *pictures])
+    shape = (len(pictures), 1 + height, -1)
+    if any(lines[::stride]):
+        size = (width, len(lines) // stride)
+        tall = Image.frombytes("RGB", size, zlib.compress(lines, 0), "zip", "RGB")
+        rows = np.frombuffer(tall.tobytes(), np.uint8).reshape(shape)[:, 1:]
+    else:
+        rows = np.frombuffer(lines, np.uint8).reshape(shape)[:, 1:, 1:]
+    return rows.reshape(len(pictures), height, width, 3)
 
 
 def channel_sources(channels: int, mapping: Sequence[int]) -> list[list[int]]:
@@ -91,12 +115,17 @@ def encode_pngs(image: np.ndarray) -> bytes:
     elif channels % 3:
         image = np.pad(image, ((0, 0), (0, 0), (0, -channels % 3)))
     header = _SIGNATURE + _chunk(b"IHDR", _SIZE.pack(width, height) + _PLAIN_RGB)
-    rows = np.zeros((height, 1 + 3 * width), np.uint8)  # Each row starts with its filter: none.
-    files = []
-    for first in range(0, image.shape[2], 3):
-        rows[:, 1:] = image[:, :, first : first + 3].reshape(height, -1)
-        files.append(header + _chunk(b"IDAT", zlib.compress(rows.tobytes(), 1)) + _chunk(b"IEND", b""))
-    return b"".join(files)
+    streams = (
+        zlib.compress(_scanlines(image[:, :, first : first + 3]), 1) for first in range(0, image.shape[2], 3)
+    )
+    return b"".join(header + _chunk(b"IDAT", stream) + _chunk(b"IEND", b"") for stream in streams)
+
+
+def _scanlines(image: np.ndarray) -> bytes:
+    """[H, W, 3] uint8, each line led by the filter "none"."""
+    lines = np.zeros((len(image), 1 + 3 * image.shape[1]), np.uint8)
+    lines[:, 1:] = image.reshape(len(image), -1)
+    return lines.tobytes()
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:

@@ -16,6 +16,7 @@ MAX_OBSERVATION_VALUES = 2**26
 MAX_CHANNELS = 4096
 MAX_COLUMN_VALUES = 2**32
 """One sensor over a whole message or demonstration. A few bytes of PNG can stand for a huge image."""
+_BATCH_BYTES = 2**20
 CHANNELS_LAST, CHANNELS_FIRST = [2, 2, 1], [1, 2, 2]
 """Values of `dimension_properties`."""
 
@@ -91,7 +92,7 @@ class _Reader:
 
     def _parse(self, blob: bytes) -> Message:
         observation = Observation.FromString(blob)
-        if observation.shape != self._wire_shape:
+        if observation.shape[:] != self._wire_shape:
             raise ValueError(
                 f"its shape changed from {tuple(self._wire_shape)} to {tuple(observation.shape)}"
             )
@@ -121,11 +122,8 @@ class FloatReader(_Reader):
             return []
         head, tail = self._frame
         start, stop = len(head), len(head) + 4 * self._count
-        return [blob[start:stop] for blob in blobs if self._fits(blob, head, stop, tail)]
-
-    @staticmethod
-    def _fits(blob: bytes, head: bytes, stop: int, tail: bytes) -> bool:
-        return len(blob) >= stop and blob.startswith(head) and blob[stop:] == tail
+        size = stop + len(tail)
+        return [b[start:stop] for b in blobs if len(b) == size and b[:start] == head and b[stop:] == tail]
 
     def _row(self, row: int, blob: bytes) -> bytes:
         try:
@@ -145,7 +143,7 @@ class FloatReader(_Reader):
             return blob, b""
         head, marker, rest = blob.partition(floats_head(self._count))
         head, tail = head + marker, rest[len(values) :]
-        probe = np.arange(1, self._count + 1, dtype="<f4").tobytes()
+        probe = np.where(np.frombuffer(values, "<f4") == 1, 2, 1).astype("<f4").tobytes()  # All differ.
         try:  # The marker could also be part of another field, so the parser has the last word.
             return (head, tail) if marker and self._values(head + probe + tail) == probe else None
         except (ValueError, DecodeError):
@@ -168,20 +166,25 @@ class PngReader(_Reader):
         if len(blobs) * self._files * height * width * 3 > MAX_COLUMN_VALUES:
             problem = f"its {len(blobs):,} images are past the limit of {MAX_COLUMN_VALUES:,} values"
             raise SensorError(0, self._label, problem)
-        pixels = bytearray()
-        for row, blob in enumerate(blobs):
-            try:
-                for file, stream in self._pngs(blob):
-                    pixels += images.decode_png(file, stream, height, width)
-            except (ValueError, DecodeError) as problem:
-                raise SensorError(row, self._label, problem) from None
-        files = np.frombuffer(pixels, np.uint8).reshape(len(blobs), self._files, height, width, 3)
+        files = np.empty((len(blobs), self._files, height, width, 3), np.uint8)
+        batch = 1 + _BATCH_BYTES // files[0].nbytes
+        for first in range(0, len(blobs), batch):
+            rows = range(first, min(first + batch, len(blobs)))
+            pictures = [picture for row in rows for picture in self._inflate(row, blobs[row])]
+            files[first : rows.stop] = images.unfilter(pictures, height, width).reshape(-1, *files.shape[1:])
         decoded = files.transpose(0, 2, 3, 1, 4).reshape(len(blobs), height, width, 3 * self._files)
         return images.mix_channels(decoded, self._sources, self._exact)
 
+    def _inflate(self, row: int, blob: bytes) -> list[bytes]:
+        height, width, _ = self.spec.shape
+        try:
+            return [images.inflate_png(file, stream, height, width) for file, stream in self._pngs(blob)]
+        except (ValueError, DecodeError) as problem:
+            raise SensorError(row, self._label, problem) from None
+
     def _pngs(self, blob: bytes) -> list[tuple[bytes, bytes]]:
         observation = self._parse(blob)
-        if observation.channel_mapping != self._mapping:
+        if observation.channel_mapping[:] != self._mapping:
             raise ValueError("its channel mapping changed")
         pngs = list(images.split_pngs(observation.png))
         if len(pngs) < self._files:

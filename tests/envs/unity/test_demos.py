@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.types import BehaviorSpec, SensorSpec
+from mlagents_tf.envs.unity import demos
+from mlagents_tf.envs.unity.demos import Demonstration, describe_demonstration, read_demonstrations
+from tests.envs.unity.wire import (
+    agent,
+    brain,
+    demo_file,
+    float_observation,
+    floats,
+    message,
+    png,
+    png_observation,
+)
+
+OLD_BRAIN = brain("B", 1, old=True)
+SPEC = BehaviorSpec((SensorSpec((2,)),), 1)
+
+
+def pair(info, *action):
+    return message((1, info), (2, message((1, floats(action)))))
+
+
+GOOD = demo_file(OLD_BRAIN, [pair(agent(1), 0.5), pair(agent(1, reward=2.0, done=True))])
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="a.demo"):
+        (tmp_path / name).write_bytes(content)
+        return tmp_path / name
+
+    return save
+
+
+def test_pairs_are_read_up_to_the_stray_header_and_a_missing_action_is_zero(save, caplog):
+    (demo,) = read_demonstrations(save(GOOD), SPEC)
+
+    assert demo.vector.tolist() == [[1, 2], [1, 2]]
+    assert (demo.continuous.tolist(), demo.discrete.shape) == ([[0.5], [0]], (2, 0))
+    assert (demo.reward.tolist(), demo.done.tolist()) == ([0, 2], [False, True])
+    assert not caplog.records
+
+
+def test_old_records_hold_the_previous_action_and_bare_pngs(save):
+    image = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    records = [message((1, floats([i])), (2, png(image)), (4, floats([i])), (7, 0.5)) for i in range(3)]
+    described = brain("B", 0, [3], old=True) + message((4, message((1, 3), (2, 2), (3, True))))
+
+    (demo,) = read_demonstrations(save(demo_file(described, records)))
+
+    assert [sensor.shape for sensor in demo.spec.sensors] == [(2, 3, 1), (1,)]
+    assert (demo.vector.tolist(), demo.discrete.tolist()) == ([[0], [1], [2]], [[1], [2], [0]])
+    assert demo.cameras[0].dtype == np.float32
+    np.testing.assert_allclose(demo.cameras[0][0, ..., 0], image.mean(axis=2) / 255, atol=1e-8)
+
+
+def test_a_written_demonstration_reads_back(tmp_path):
+    rng = np.random.default_rng(0)
+    spec = BehaviorSpec((SensorSpec((4, 5, 3), "eye"), SensorSpec((0,)), SensorSpec((2,))), 2, (3, 200))
+    columns = {
+        "vector": rng.random((6, 2), np.float32),
+        "cameras": (rng.integers(0, 256, (6, 4, 5, 3), np.uint8),),
+        "continuous": rng.random((6, 2), np.float32),
+        "discrete": rng.integers(0, (3, 200), (6, 2), np.int32),
+        "reward": rng.random(6, np.float32),
+        "done": np.arange(6) == 3,
+    }
+    demos.write_demonstration(tmp_path / "a.demo", Demonstration(spec, **columns))
+
+    (demo,) = read_demonstrations(tmp_path / "a.demo")
+
+    assert demo.spec == spec
+    for name, column in columns.items():
+        np.testing.assert_array_equal(getattr(demo, name), column, strict=True)
+
+
+def test_a_folder_is_counted_file_by_file(save, tmp_path, caplog):
+    save(GOOD, "b.DEMO")
+    save(demo_file(OLD_BRAIN, [pair(agent(1, reward=0.25), 1)]), "démo 1.demo")
+    for litter in ("b.demo.meta", "._b.demo"):
+        save(b"litter", litter)
+
+    assert describe_demonstration(tmp_path) == {
+        "records": 3,
+        "done": 1,
+        "reward_sum": 2.25,
+        "observation_shapes": [[2]],
+        "continuous": 1,
+        "branches": [],
+    }
+    assert "démo 1.demo holds no finished episode" in caplog.text
+
+
+def test_the_behavior_decides_a_layout_that_the_file_does_not_tell(save):
+    image = np.arange(24.0).reshape(2, 3, 4)
+    path = save(demo_file(OLD_BRAIN, [pair(agent(1, float_observation(image)), 0)]))
+
+    (demo,) = read_demonstrations(path, BehaviorSpec((SensorSpec((3, 4, 2)),), 1))
+
+    assert demo.cameras[0][0].tolist() == image.transpose(1, 2, 0).tolist()
+
+
+REFUSED = {
+    "cut short": demo_file(OLD_BRAIN, []),
+    "was cut short": GOOD[:60],
+    "was cut": b"",
+    "Git LFS": b"version https://git-lfs.github.com/spec/v1\n",
+    "no observations": demo_file(OLD_BRAIN, [pair(message((10, 1)), 0)]),
+    "NaN": demo_file(OLD_BRAIN, [pair(agent(1, float_observation([np.nan, 0])), 0)]),
+    r"record 0 has the action \[3.0\]": demo_file(brain("B", 0, [3]), [pair(agent(1), 3)]),
+    "record 0, sensor 0: .* not a PNG": demo_file(
+        OLD_BRAIN, [pair(agent(1, png_observation([1, 1, 3], b"")))]
+    ),
+    "damaged": demo_file(b"\xff", [b""]),
+}
+
+
+@pytest.mark.parametrize("problem", REFUSED)
+def test_a_bad_file_among_good_ones_is_refused_by_name(save, tmp_path, problem):
+    save(GOOD)
+    save(REFUSED[problem], "bad.demo")
+
+    with pytest.raises(InputError, match=rf"bad\.demo.*{problem}"):
+        read_demonstrations(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({"sensors": (SensorSpec((3,)),)}, "2 vector observations.* the behavior has 3"),
+        ({"branches": (2,)}, r"branches \[\], but the behavior has .* \[2\]"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused(save, change, problem):
+    with pytest.raises(InputError, match=rf"a\.demo does not fit.*{problem}"):
+        read_demonstrations(save(GOOD), replace(SPEC, **change))
+
+
+def test_nothing_to_read_and_too_much_to_read_are_refused(tmp_path, save, monkeypatch):
+    with pytest.raises(InputError, match="no such demonstration"):
+        read_demonstrations(tmp_path / "missing.demo")
+    with pytest.raises(InputError, match=r"no \.demo file"):
+        read_demonstrations(tmp_path)
+    monkeypatch.setattr(demos, "MAX_FILE_BYTES", len(GOOD) - 1)
+    with pytest.raises(InputError, match="past the limit"):
+        read_demonstrations(save(GOOD))
