@@ -1,11 +1,11 @@
 """The options of a `task:` or `gym:` environment, from `NAME?key=value&...` and from `--key value`."""
 
-import difflib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from mlagents_tf.config.report import nearest
 from mlagents_tf.core.errors import InputError
 
 
@@ -31,8 +31,8 @@ class Option(NamedTuple):
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence or two that follow "unknown": the nearest choice, if one is near, and all of them."""
     names = sorted(choices)
-    nearest = difflib.get_close_matches(word.lower(), names, n=1)
-    return (f"Did you mean {nearest[0]}? " if nearest else "") + f"The choices are {', '.join(names)}."
+    match = nearest(word, names)
+    return (f"Did you mean {match}? " if match else "") + f"The choices are {', '.join(names)}."
 
 
 def split_options(address: str, arguments: Sequence[str] = ()) -> tuple[str, dict[str, str]]:

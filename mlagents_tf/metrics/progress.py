@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 _REWARD_TAG = "Environment/Cumulative Reward"
 _ELO_TAG = "Self-play/ELO"
 _READING_SECONDS = 0.5
-_READINGS = 60
-"""The rate is taken over about half a minute: long enough to span the pauses of updates."""
+_READINGS = 20
+"""The rate is taken over ten seconds or more, to span the pauses of updates."""
 
 
 @dataclass
