@@ -1,10 +1,12 @@
 """Which Unity packages run a model, and why the others do not."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 from mlagents_tf.export import engine_rules, loader_rules
 from mlagents_tf.export.findings import Finding
-from mlagents_tf.export.model_file import Model, Port
+from mlagents_tf.export.model_file import Model, Port, not_a_model, read_model
 from mlagents_tf.export.packages import EVERY, FROM_2, PACKAGES
 
 
@@ -47,3 +49,11 @@ def describe_model(model: Model) -> dict[str, Any]:
         "silent_failures": silent,
         "cautions": [found.reason for found in findings if not found.packages],
     }
+
+
+def describe_model_file(path: Path) -> dict[str, Any]:
+    model = read_model(path)
+    try:
+        return json.loads(json.dumps(describe_model(model), allow_nan=False))
+    except (TypeError, ValueError, IndexError) as error:  # Names that are not text, nodes without inputs.
+        raise not_a_model(path) from error

@@ -83,7 +83,7 @@ class Draft:
             _simplify(node, initializers)
         nodes = _fuse_dense_layers(nodes)
         nodes += [
-            helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value))
+            helper.make_node("Constant", [], [name], name, value=numpy_helper.from_array(value))
             for name, value in self.constants.items()
         ]
         used = {name for node in nodes for name in node.input}

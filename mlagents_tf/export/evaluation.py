@@ -43,14 +43,16 @@ class Tally:
             agent = behavior, agent_id
             if agent in self._counted:
                 self._counted[agent] += reward
-            elif not done and agent not in self._last_seen:
-                if len(self.returns) + len(self._counted) < self.episodes:
-                    self._counted[agent] = 0.0
+            elif not done and agent not in self._last_seen and self._has_room():
+                self._counted[agent] = 0.0
             self._last_seen[agent] = now
             if done:
                 del self._last_seen[agent]
                 if agent in self._counted:
                     self.returns.append(self._counted.pop(agent))
+
+    def _has_room(self) -> bool:
+        return len(self.returns) + len(self._counted) < self.episodes
 
     def drop_lost(self, players: Iterable[int], now: int) -> None:
         """Give up on episodes that will never end. Later ones take their places."""
@@ -107,7 +109,7 @@ def play(
     episodes: int,
     rng: np.random.Generator | None,
 ) -> dict[str, Any]:
-    """Every team of the behavior plays `policy`, and other behaviors get zeros. Without `rng`, deterministically."""
+    """The behavior's teams play `policy`, deterministically without `rng`. Other behaviors get zeros."""
     make_model, hint = policy
     behavior, report = _find_behavior(env, behavior, hint)
     pilots: dict[str, Pilot] = {}

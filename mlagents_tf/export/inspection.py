@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.export.checker import describe_model_file
 from mlagents_tf.export.packages import PACKAGES
 
 Description = dict[str, Any]
@@ -15,7 +16,7 @@ _PACKAGE_KEYS = ("runs_on", "fails_on")
 def describe(path: Path, behavior: str | None = None) -> Description:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix == ".onnx":
-        return _describe_onnx(path)
+        return describe_model_file(path)
     if suffix == ".nn":
         raise InputError(
             f"{path} is in Barracuda's own format, which only packages up to 2.3 load, and with memory only "
@@ -33,19 +34,12 @@ def describe(path: Path, behavior: str | None = None) -> Description:
     if len(folders) > 1 and behavior is None:
         return {"kind": "run", "behaviors": {f.name: describe_source(read_source(f)) for f in folders}}
     if not folders and (models := _files(path, ".onnx")):  # Such as a run of the PyTorch trainer.
-        return {"kind": "run", "models": {model.name: _describe_onnx(model) for model in models}}
+        return {"kind": "run", "models": {model.name: describe_model_file(model) for model in models}}
     return describe_source(read_source(path, behavior))
 
 
 def _files(folder: Path, *suffixes: str) -> list[Path]:
     return sorted(file for file in folder.glob("*") if file.suffix.lower() in suffixes)
-
-
-def _describe_onnx(path: Path) -> Description:
-    from mlagents_tf.export.checker import describe_model
-    from mlagents_tf.export.model_file import read_model
-
-    return describe_model(read_model(path))
 
 
 def as_lines(description: Description, indent: str = "") -> Iterator[str]:

@@ -143,13 +143,13 @@ def read_model(path: Path) -> Model:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (DecodeError, ValueError, TypeError, KeyError, IndexError, onnx.checker.ValidationError) as error:
-        raise _not_a_model(path) from error
+        raise not_a_model(path) from error
     if not (model.nodes and model.outputs and model.proto.opset_import):
-        raise _not_a_model(path)
+        raise not_a_model(path)
     return model
 
 
-def _not_a_model(path: Path) -> InputError:
+def not_a_model(path: Path) -> InputError:
     return InputError(
         f"{path} is not an ONNX model, or is cut short. If it came from Git LFS, fetch its content; "
         "otherwise export it again."

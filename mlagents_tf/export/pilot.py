@@ -28,7 +28,7 @@ def misfit(model: Model, behavior: BehaviorSpec) -> str | None:
     sizes = (sum(behavior.branches),) if model.version == 2 and behavior.branches else behavior.branches
     if (model.continuous, model.discrete_sizes) != (behavior.continuous, sizes):
         return (
-            f"it has {model.continuous} continuous actions and the discrete sizes {list(model.discrete_sizes)}"
+            f"it has {model.continuous} continuous actions and discrete sizes {list(model.discrete_sizes)}"
             f", and the agent has {behavior.continuous} and {list(sizes)}"
         )
     given = {name: value.shape[1:] for name, value in _blank_observations(model, behavior, 1).items()}

@@ -134,10 +134,11 @@ def _sensors_from_graphs(source: Source) -> list[SensorSpec] | None:
 def _assume_sensors(source: Source) -> list[SensorSpec]:
     shape, sensors = source.shape, _sensors_from_graphs(source)
     if sensors is None:
-        example = [f"84x84x{channels or 3}" for channels in shape.channels] + [str(shape.vector_size or "")]
+        example = [f"84x84x{channels or 3}" for channels in shape.channels]
+        example += [str(shape.vector_size)] if shape.vector_size else []
         raise InputError(
             f"{source.path} reads {len(shape.channels)} camera(s), whose height and width its weights do "
-            f"not tell. List the agent's sensors in order, such as --sensors {','.join(filter(None, example))}"
+            f"not tell. List the agent's sensors in order, such as --sensors {','.join(example)}"
         )
     if not sensors[-1].is_camera:
         logger.warning(

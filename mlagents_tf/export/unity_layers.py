@@ -40,7 +40,7 @@ def _flat_features(camera: CameraEncoder, images: tf.Tensor) -> tf.Tensor:
 
 
 def encode(encoder: Encoder, images: list[tf.Tensor], vector: tf.Tensor | None) -> tf.Tensor:
-    """What `encoder` computes, from channels-first images. It reorders the encoder's kernels: call it once."""
+    """What `encoder` computes, from channels-first images. It reorders its kernels: call it once."""
     parts, joint_rows = [], np.zeros(0, int)
     for camera, image in zip(encoder.cameras, images):
         rows = _channels_first_rows(camera)

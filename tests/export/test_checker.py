@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.export.checker import describe_model
-from mlagents_tf.export.model_file import Model, read_model
+from mlagents_tf.export.checker import describe_model, describe_model_file
+from mlagents_tf.export.model_file import Model
 from mlagents_tf.export.unity_graph import build_model
 from tests.export.policies import random_policy
 
@@ -181,4 +181,4 @@ def test_a_damaged_file_is_described_or_refused(tmp_path_factory, data):
     path.write_bytes(content)
 
     with contextlib.suppress(InputError):
-        assert set(describe_model(read_model(path))["runs_on"]) <= set(OLD + NEW)
+        assert set(describe_model_file(path)["runs_on"]) <= set(OLD + NEW)

@@ -58,7 +58,7 @@ def test_a_model_is_inspected_and_evaluated_without_tensorflow(tmp_path):
     export_onnx(recalling_policy(), path := tmp_path / "Recall.onnx")
     script = (
         "import sys; from mlagents_tf.cli.main import main; main(['inspect', sys.argv[1]]);"
-        "main(['evaluate', sys.argv[1], '--env', 'task:recall', '--episodes', '5', '--num-envs', '2', '--json']);"
+        "main(['evaluate', sys.argv[1], '--env', 'task:recall', '--episodes', '5', '--json']);"
         "sys.exit('tensorflow' in sys.modules)"
     )
 
