@@ -18,6 +18,8 @@ class Numerics:
 
     release: str = "0.15"
     """Whose checkpoint layout and statistics to follow: "0.15" or "0.23"."""
+    overlaps_updates: bool = False
+    """The default of the setting `overlap_updates`."""
 
     mask_critic_losses: bool = _mends("D1", "SAC's losses leave out padding and burn-in rows")
     rowwise_value_backup: bool = _mends("D2", "Continuous SAC pairs each Q with its own log-probability")
@@ -58,6 +60,6 @@ def resolve_numerics(preset: str, corrections: Mapping[str, bool]) -> Numerics:
     switches: dict[str, Any] = {
         "0.15": {},
         "0.23": {"release": "0.23", "scheduled_epsilon_beta": True},
-        "corrected": {"release": "0.23", **dict.fromkeys(CORRECTIONS, True)},
+        "corrected": {"release": "0.23", "overlaps_updates": True, **dict.fromkeys(CORRECTIONS, True)},
     }[preset]
     return Numerics(**{**switches, **corrections})

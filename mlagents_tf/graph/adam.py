@@ -73,7 +73,6 @@ def require_finite(results: Columns, owner: str) -> Columns:
         )
         raise DivergedError(
             f"The {owner} loss or its gradient is no longer finite ({losses}), so that update was not applied. "
-            "Lower learning_rate or scale the rewards and observations down; with normalize: true and "
-            "observations far from 0, set corrections.stable_normalizer."
+            "Lower learning_rate, or scale the rewards and observations down."
         )
     return results

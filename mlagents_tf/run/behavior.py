@@ -1,0 +1,195 @@
+"""One behavior in a run: its trainer, its teams' agents, and its statistics."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from mlagents_tf.config.dump import dump_behavior
+from mlagents_tf.config.schema import BehaviorSettings
+from mlagents_tf.core.errors import DivergedError
+from mlagents_tf.core.seeds import generator
+from mlagents_tf.core.types import Actions, BehaviorSpec, SavedPolicy, State, Statistic
+from mlagents_tf.data.rollout import Rollout
+from mlagents_tf.data.trajectories import Trajectories
+from mlagents_tf.envs.base import PlayerInfo
+from mlagents_tf.graph.actor import Actor
+from mlagents_tf.learner.trainer import Trainer
+from mlagents_tf.metrics.progress import Progress
+from mlagents_tf.metrics.summaries import Summaries
+from mlagents_tf.ppo.trainer import PPOTrainer
+from mlagents_tf.run.options import RunOptions
+from mlagents_tf.run.statistics import Statistics
+from mlagents_tf.sac.trainer import SACTrainer
+
+
+class Team:
+    """The agents of one behavior on one side."""
+
+    def __init__(self, rollout: Rollout) -> None:
+        self.rollout = rollout
+        self.learns = True
+        self.opponent: Actor | None = None
+        """Plays while the team does not learn."""
+
+
+class Behavior:
+    """Writes nothing until `open`, so that a run that cannot start leaves its folder as it was."""
+
+    summaries: Summaries
+    _progress: Progress
+
+    def __init__(
+        self,
+        name: str,
+        spec: BehaviorSpec,
+        settings: BehaviorSettings,
+        player: PlayerInfo,
+        seed: int,
+        options: RunOptions,
+    ) -> None:
+        self.name, self.spec, self.settings = name, spec, settings
+        self.unity_package, self._counts_scene_steps = player.unity_package, player.counts_scene_steps
+        own_seed = int(generator(seed, "behavior", name).integers(2**63))
+        trainer_class = PPOTrainer if settings.trainer_type == "ppo" else SACTrainer
+        self.trainer: Trainer = trainer_class(spec, settings, own_seed, options.engine, not options.cpu)
+        overlap = settings.overlap_updates
+        self.overlaps = self.trainer.numerics.overlaps_updates if overlap is None else overlap
+        self.teams: dict[int, Team] = {}
+        self.trains = True
+        """False in inference."""
+        self.last_step = settings.max_steps
+        self.arrived: list[Trajectories] = []
+        """Finished, and not yet learned from."""
+        self._rng = generator(own_seed, "actions")
+        labels = {key: signal.label for key, signal in self.trainer.optimizer.signals.items()}
+        self._statistics = Statistics(settings, labels)
+        self._saved_summaries: State | None = None
+        self.is_open = False
+        self.saved_step = 0
+
+    @property
+    def step(self) -> int:
+        return self.trainer.step
+
+    @property
+    def finished(self) -> bool:
+        return self.trainer.step > self.last_step
+
+    def policy(self) -> SavedPolicy:
+        actor = self.trainer.actor
+        return SavedPolicy(actor.spec, actor.weights(), self.step, self.unity_package)
+
+    def open(self, folder: Path, progress: Progress) -> None:
+        self.summaries = Summaries(folder, step=self.step, hyperparameters=dump_behavior(self.settings))
+        if self._saved_summaries:
+            self.summaries.load_state(self._saved_summaries)
+        self._progress, self.is_open, self.saved_step = progress, True, self.step
+        progress.add(self.name, self.last_step, self.step)
+
+    def team(self, number: int) -> Team:
+        if number not in self.teams:
+            self.teams[number] = Team(self.trainer.make_rollout())
+        return self.teams[number]
+
+    def set_opponent(self, number: int, weights: Mapping[str, np.ndarray] | None) -> None:
+        """Have a team play with these weights; or, with None, learn."""
+        team = self.team(number)
+        team.learns = weights is None
+        if weights is not None:
+            if team.opponent is None:
+                team.opponent = Actor.restore(SavedPolicy(self.trainer.actor.spec, dict(weights)))
+            else:
+                team.opponent.load_weights(weights)
+
+    def act(self, team: Team) -> Actions:
+        actor, waiting = self.trainer.actor if team.learns else team.opponent, team.rollout.waiting
+        assert actor is not None
+        agents = len(next(iter(waiting.values())))
+        rng = None if self.settings.network_settings.deterministic else self._rng
+        decisions = actor.act(waiting | actor.draw_noise(agents, rng))
+        continuous = decisions.get("continuous_action", np.empty((agents, 0), np.float32))
+        if not math.isfinite(decisions["entropy"].sum() + continuous.sum()):
+            raise DivergedError(
+                f"The policy of {self.name} computed an action that is not finite, which was not sent. "
+                "Scale the observations down, or lower learning_rate."
+            )
+        team.rollout.record(decisions)
+        if team.learns and not self.finished:
+            self.summaries.add("Policy/Entropy", decisions["entropy"])
+        return Actions(continuous, decisions.get("discrete_action", np.empty((agents, 0), np.int32)))
+
+    def learn(self, scene_steps: int, lessons: Callable[[], Iterable[Statistic]]) -> None:
+        """Take in the trajectories that have arrived, and run the updates that are due.
+
+        Args:
+            scene_steps: how many players have just stepped.
+            lessons: gives the lesson numbers, if a summary is written.
+        """
+        arrived, self.arrived = self.arrived, []
+        if self.finished:  # It plays on for the other behaviors' sake, and keeps nothing.
+            return
+        counts_scene = self._counts_scene_steps
+        for trajectories in arrived:
+            self._statistics.add_episodes(self.summaries, trajectories)
+            if not counts_scene:
+                self._count(int(trajectories.ends[-1]), lessons)
+            if self.trains:
+                self._statistics.add_evaluation(
+                    self.summaries, trajectories, self.trainer.process(trajectories)
+                )
+        if counts_scene:
+            self._count(scene_steps, lessons)
+        if self.trains:
+            learning = () if counts_scene else (team for team in self.teams.values() if team.learns)
+            if updates := self.trainer.update(sum(team.rollout.unfinished_steps for team in learning)):
+                self._statistics.add_round(self.summaries, updates)
+
+    def _count(self, steps: int, lessons: Callable[[], Iterable[Statistic]]) -> None:
+        """A summary is written at a multiple of `summary_freq`, when the count is about to reach it."""
+        frequency = self.settings.summary_freq
+        summaries_so_far = self.step // frequency
+        self.trainer.step += steps
+        if self.step // frequency > summaries_so_far:
+            for statistic in lessons():
+                self.summaries.add(*statistic)
+            at = self.step // frequency * frequency
+            self._progress.summary(self.name, at, self.summaries.write(at))
+        self._progress.advance(self.name, self.step)
+
+    def add_statistics(self, statistics: Iterable[Statistic]) -> None:
+        if not self.finished:
+            for statistic in statistics:
+                self.summaries.add(*statistic)
+
+    def drop(self, players: Collection[int] | None = None) -> None:
+        """Forget the unfinished episodes of these players, or of all."""
+        for team in self.teams.values():
+            team.rollout.drop(players)
+        self.trainer.drop(players)
+        self._statistics.drop(players)
+
+    def state(self) -> State:
+        return {
+            "trainer": self.trainer.state(),
+            "rng": self._rng.bit_generator.state,
+            "rollouts": {str(number): team.rollout.state() for number, team in self.teams.items()},
+            "statistics": self._statistics.state(),
+            "summaries": self.summaries.state(),
+        }
+
+    def load_state(self, state: State) -> None:
+        self.trainer.load_state(state["trainer"])
+        self._rng.bit_generator.state = state["rng"]
+        for number, rollout in state["rollouts"].items():
+            self.team(int(number)).rollout.load_state(rollout)
+        self._statistics.load_state(state["statistics"])
+        self._saved_summaries = state["summaries"]
+
+    def close(self) -> None:
+        if self.is_open:
+            self.summaries.close()
+        for actor in (self.trainer.actor, *(team.opponent for team in self.teams.values())):
+            if actor:
+                actor.runtime.close()

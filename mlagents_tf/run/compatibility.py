@@ -1,0 +1,57 @@
+"""Whether saved weights fit a run's settings and its environment."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mlagents_tf.config.dump import dump_behavior
+from mlagents_tf.config.schema import BehaviorSettings
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.types import BehaviorSpec, State
+
+_FREE_TO_CHANGE = ("deterministic", "goal_conditioning_type", "burn_in_ratio")
+_SIGNAL_SHAPE = ("encoding_size", "network_settings", "use_actions", "use_vail")
+
+
+def network_record(settings: BehaviorSettings) -> State:
+    """The settings that decide which variables there are, and what the buffer's rows mean."""
+    dumped = dump_behavior(settings)
+    signals = dumped["reward_signals"]
+    return {
+        "trainer_type": settings.trainer_type,
+        "network_settings": dumped["network_settings"],
+        "reward_signals": ", ".join(signals),
+        **{
+            f"reward_signals.{name}": {key: signal[key] for key in _SIGNAL_SHAPE if key in signal}
+            for name, signal in signals.items()
+        },
+        "behavioral_cloning": "on" if settings.behavioral_cloning else None,
+    }
+
+
+def behavior_record(behavior: BehaviorSpec) -> State:
+    return {
+        "vector observation size": behavior.vector_size,
+        "cameras": [list(shape) for shape in behavior.cameras],
+        "continuous actions": behavior.continuous,
+        "discrete branches": list(behavior.branches),
+    }
+
+
+def _changes(saved: Mapping[str, Any], now: Mapping[str, Any], path: str = "") -> Iterator[str]:
+    for key in [key for key in saved if key in now and key not in _FREE_TO_CHANGE]:
+        if isinstance(saved[key], dict) and isinstance(now[key], dict):
+            yield from _changes(saved[key], now[key], f"{path}{key}.")
+        elif saved[key] != now[key]:
+            was, wanted = (
+                "off" if v is None else "on" if isinstance(v, dict) else v for v in (saved[key], now[key])
+            )
+            yield f"{path}{key} was {was} and is now {wanted}"
+
+
+def require_unchanged(prefix: Path, saved: State, now: State) -> None:
+    if changes := list(_changes(saved, now)):
+        raise InputError(
+            f"Cannot resume {prefix}, and nothing was changed: {'; '.join(changes)}. "
+            "Put back what it was trained with, or start a new run under another --run-id."
+        )

@@ -1,0 +1,154 @@
+"""The behaviors and teams of a run, which are known only once their agents report."""
+
+import dataclasses
+import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from mlagents_tf.config.dump import dump_config
+from mlagents_tf.config.schema import BehaviorSettings, Config
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.names import split_team
+from mlagents_tf.core.seeds import generator
+from mlagents_tf.envs.base import Environment
+from mlagents_tf.export.exporter import try_export
+from mlagents_tf.metrics.progress import Progress
+from mlagents_tf.run.archive import Archive
+from mlagents_tf.run.behavior import Behavior, Team
+from mlagents_tf.run.compatibility import behavior_record
+from mlagents_tf.run.folder import RunFolder
+from mlagents_tf.run.options import RunOptions
+from mlagents_tf.run.self_play import SelfPlay
+
+logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Seat:
+    """What one full name, `Name?team=N`, stands for."""
+
+    behavior: Behavior
+    number: int
+    team: Team
+
+
+class Roster:
+    def __init__(
+        self,
+        config: Config,
+        env: Environment,
+        folder: RunFolder,
+        archive: Archive,
+        options: RunOptions,
+        progress: Progress,
+    ) -> None:
+        self._config, self._env, self._folder, self._archive = config, env, folder, archive
+        self._options, self._progress = options, progress
+        self._seed, self._inference = config.env_settings.seed, config.checkpoint_settings.inference
+        self._scratch = tempfile.TemporaryDirectory()  # Takes the summaries of inference.
+        self._has_begun = False
+        self.behaviors: dict[str, Behavior] = {}
+        self.seats: dict[str, Seat] = {}
+        self.self_play = SelfPlay(
+            config,
+            lambda name: self.behaviors[name].trainer.actor.weights(),
+            generator(self._seed, "self-play"),
+        )
+
+    def admit(self, full_names: Iterable[str], keeps_episodes: bool = False) -> None:
+        """Make a behavior or a team for each name that is new. Nothing is written until all are ready.
+
+        Args:
+            keeps_episodes: the environment goes on from where a checkpoint left it.
+        """
+        new = sorted(
+            (name for name in full_names if name not in self.seats), key=lambda name: split_team(name)[1]
+        )
+        for full_name in new:
+            name, number = split_team(full_name)
+            spec = self._env.specs[full_name]
+            if name not in self.behaviors:
+                self._add(name, full_name, keeps_episodes)
+            behavior = self.behaviors[name]
+            if behavior_record(spec) != behavior_record(behavior.spec):
+                raise InputError(
+                    f"The teams of {name} differ in sensors or actions. Give them different names."
+                )
+            self.seats[full_name] = Seat(behavior, number, behavior.team(number))
+            if not self._inference:
+                self.self_play.join(name, number)
+        if new:
+            self.seat_opponents()
+            self._open()
+
+    def seat_opponents(self) -> None:
+        for seat in self.seats.values():
+            seat.behavior.set_opponent(
+                seat.number, self.self_play.opponent_weights(seat.behavior.name, seat.number)
+            )
+
+    def _settings(self, name: str) -> BehaviorSettings:
+        config = self._config
+        settings = config.for_late_behavior(name) if self._has_begun else config.for_behavior(name)
+        if not config.has_section(name) and (self._has_begun or not config.has_defaults):
+            logger.warning(
+                "%s has no section for the behavior %s, which trains on the defaults.", config.source, name
+            )
+        return settings
+
+    def _add(self, name: str, full_name: str, keeps_episodes: bool) -> None:
+        settings, player = self._settings(name), self._env.player
+        behavior = Behavior(name, self._env.specs[full_name], settings, player, self._seed, self._options)
+        self.behaviors[name] = behavior
+        behavior.trains = not self._inference
+        self._archive.fill(behavior)
+        if not keeps_episodes:
+            behavior.drop()
+        if self._inference:
+            behavior.last_step = behavior.step + settings.max_steps
+        else:
+            try_export(behavior.policy())
+        _introduce(behavior, player.counts_scene_steps)
+
+    def _open(self) -> None:
+        if not self._inference:
+            if not self._has_begun:
+                self._folder.remove_partial_files()
+                if self._options.force:
+                    self._folder.clear()
+            self._folder.write_configuration(dump_config(self._config, self.behaviors))
+        self._has_begun = True
+        for name, behavior in self.behaviors.items():
+            if not behavior.is_open:
+                folder = Path(self._scratch.name) if self._inference else self._folder.behavior(name)
+                behavior.open(folder, self._progress)
+
+    def close(self) -> None:
+        for behavior in self.behaviors.values():
+            behavior.close()
+        self._scratch.cleanup()
+
+
+def _introduce(behavior: Behavior, counts_scene_steps: bool) -> None:
+    settings, memory = behavior.settings, behavior.settings.network_settings.memory
+    network = f"{memory.cell.upper()} with initial_state {memory.initial_state}" if memory else "feed-forward"
+    switched = "".join(f", {name} {'on' if on else 'off'}" for name, on in settings.corrections.items())
+    logger.info(
+        "%s: %s, %s, numerics %s%s.",
+        behavior.name,
+        settings.trainer_type.upper(),
+        network,
+        settings.numerics,
+        switched,
+    )
+    if memory and not behavior.trainer.numerics.store_critic_memory:
+        logger.info(
+            "Legacy numerics keep known faults in recurrent training; `numerics: corrected` mends them."
+        )
+    if counts_scene_steps:
+        logger.info(
+            "This player is from ML-Agents 0.13, so max_steps and summary_freq count steps of the scene."
+        )
+    if behavior.finished:
+        logger.info("%s has already reached max_steps. Raise it to train further.", behavior.name)

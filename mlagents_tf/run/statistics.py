@@ -1,0 +1,69 @@
+"""From trajectories and updates to the legacy trainer's TensorBoard tags."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+
+from mlagents_tf.config.schema import BehaviorSettings
+from mlagents_tf.core.types import State
+from mlagents_tf.data.agents import AgentTable
+from mlagents_tf.data.columns import Columns
+from mlagents_tf.data.trajectories import Trajectories
+from mlagents_tf.learner.trainer import Evaluation
+from mlagents_tf.metrics.summaries import Summaries
+
+
+def episode_lengths(steps: np.ndarray, settings: BehaviorSettings) -> np.ndarray:
+    """As reported for episodes of `steps`. Legacy misses the last step, and 0.15 one more per horizon (D14)."""
+    numerics = settings.switches
+    if numerics.count_every_step:
+        return steps
+    return steps - 1 - ((steps - 1) // settings.time_horizon if numerics.release == "0.15" else 0)
+
+
+class Statistics:
+    def __init__(self, settings: BehaviorSettings, labels: Mapping[str, str]) -> None:
+        """`labels` gives each reward signal's name in tags."""
+        self._settings, self._labels = settings, labels
+        self._signal_returns = AgentTable({name: np.array(0.0) for name in labels})
+
+    def add_episodes(self, summaries: Summaries, trajectories: Trajectories) -> None:
+        if (done := trajectories.done).any():
+            summaries.add("Environment/Cumulative Reward", trajectories.episode_returns[done])
+            summaries.add(
+                "Environment/Episode Length",
+                episode_lengths(trajectories.episode_steps[done], self._settings),
+            )
+
+    def add_evaluation(
+        self, summaries: Summaries, trajectories: Trajectories, evaluation: Evaluation
+    ) -> None:
+        done, table = trajectories.done, self._signal_returns
+        slots = table.admit(trajectories.agent_ids)
+        for name, label in self._labels.items():
+            means = trajectories.sums(evaluation.estimates.values[name]) / trajectories.lengths
+            summaries.add(f"Policy/{label} Value Estimate", means)
+            table.columns[name][slots] += trajectories.sums(evaluation.rewards.scaled[name])
+            summaries.add(f"Policy/{label} Reward", table.columns[name][slots[done]])
+        table.release(trajectories.agent_ids[done])
+
+    @staticmethod
+    def add_round(summaries: Summaries, updates: Iterable[Columns]) -> None:
+        """One sample per tag: its mean over a round of updates. Names in lower case are not tags."""
+        by_tag: dict[str, list[np.ndarray]] = {}
+        for update in updates:
+            for tag, value in update.items():
+                if tag[0].isupper():
+                    by_tag.setdefault(tag, []).append(value)
+        for tag, values in by_tag.items():
+            total = sum(values[1:], values[0])
+            summaries.add(tag, float(total.mean() if total.ndim else total) / len(values))
+
+    def drop(self, players: Collection[int] | None = None) -> None:
+        self._signal_returns.release(self._signal_returns.ids(players))
+
+    def state(self) -> State:
+        return self._signal_returns.state()
+
+    def load_state(self, state: State) -> None:
+        self._signal_returns.load_state(state)
