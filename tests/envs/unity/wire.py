@@ -114,9 +114,16 @@ class ScriptedPlayer:
 
     def __init__(self, port, requests, host="127.0.0.1"):
         self.channel = grpc.insecure_channel(f"{host}:{port}", [("grpc.enable_http_proxy", 0)])
-        exchange = self.channel.unary_unary("/communicator_objects.UnityToExternalProto/Exchange")
+        self._exchange = self.channel.unary_unary("/communicator_objects.UnityToExternalProto/Exchange")
         self._thread = ThreadPoolExecutor(1)
-        self._replies = [self._thread.submit(exchange, each, timeout=60) for each in requests]
+        self._replies = [self._thread.submit(self._call, each) for each in requests]
+
+    def _call(self, request):
+        try:
+            return self._exchange(request, timeout=60)
+        except grpc.RpcError:
+            self.channel.close()  # Like Unity, it makes no call after one that failed.
+            raise
 
     def reply(self, index):
         return self._replies[index].result(60)
