@@ -2,7 +2,11 @@
 
 import contextlib
 import logging
+import re
 import shutil
+import signal
+import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -21,14 +25,18 @@ except ModuleNotFoundError as error:
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_CONNECT_SECONDS = 15
 
 
 @contextlib.contextmanager
 def connect(address: str) -> Iterator[Callable[[Recipe, int, Path, threading.Event], Outcome]]:
     """Yield a stand-in for `train_seed` that runs on the cluster."""
     try:
+        # Ray itself tries a wrong address for minutes.
+        if match := re.fullmatch(r"(?:ray://)?([^:/]+):(\d{1,5})", address):
+            socket.create_connection((match[1], int(match[2])), _CONNECT_SECONDS).close()
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (OSError, OverflowError, ValueError, RuntimeError) as error:
         raise InputError(f"--ray {address}: cannot join the cluster: {error}") from error
     try:
         yield _train_remotely
@@ -38,6 +46,8 @@ def connect(address: str) -> Iterator[Callable[[Recipe, int, Path, threading.Eve
 
 def _train_and_pack(recipe: Recipe, seed: int) -> tuple[Outcome, str, bytes]:
     """On a node: the outcome, the node's id, and the working folder as a zip file."""
+    if sys.platform != "win32":  # Ray's workers block SIGINT, and the trainer would inherit that.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     with tempfile.TemporaryDirectory(prefix="mlagents-tf-") as scratch:
         work = Path(scratch) / "work"
         # Ray cancels a task with a KeyboardInterrupt, which stops the trainer as the event would.

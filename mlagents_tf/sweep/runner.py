@@ -43,7 +43,7 @@ def run_sweep(
 
     `jobs` seeds run at once: by default one locally, and on Ray as many as the cluster takes.
     """
-    with _locked(folder), _backend(ray_address) as train, _stop_on_signals() as stop:
+    with _backend(ray_address) as train, _locked(folder), _stop_on_signals() as stop:
         manifest = Manifest(folder, recipe, force=force)
         finished = [seed for seed in seeds if (folder / run_name(seed)).is_dir()]
         if finished:

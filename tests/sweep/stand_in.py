@@ -30,6 +30,18 @@ def launches(program):
     return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
 
 
+def await_launches(program, count, sweep):
+    while len(launches(program)) < count and sweep.poll() is None:
+        time.sleep(0.05)
+
+
+def survivors(program):
+    """Those of its processes and players that still run."""
+    pids = ",".join(str(pid) for launch in launches(program) for pid in launch["pids"])
+    listing = subprocess.run(["ps", "-o", "stat=,pid=", "-p", pids], capture_output=True, text=True).stdout
+    return [line for line in listing.splitlines() if not line.strip().startswith("Z")]
+
+
 def _save(era, run_id, step):
     old = era.startswith("0.15")
     model = Path("models" if old else "results", run_id, "Reach")

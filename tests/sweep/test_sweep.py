@@ -2,7 +2,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -139,24 +138,18 @@ def test_a_wrapper_script_is_known_by_its_help(flags, release):
     assert find_trainer("./wrapper --cpu").release == release
 
 
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_lets_the_trainer_save_and_leaves_no_process(install, number):
     trainer = install(seed_2="wait")
     with subprocess.Popen([sys.executable, "-m", "mlagents_tf", *arguments(trainer)]) as sweep:
-        while len(stand_in.launches(trainer)) < 2 and sweep.poll() is None:
-            time.sleep(0.05)
+        stand_in.await_launches(trainer, 2, sweep)
         second_sweep = main(arguments(trainer))
         sweep.send_signal(number)
 
     assert (sweep.returncode, second_sweep) == (0, 2)
     assert contents() == ["seed-1", "seed-2.partial"]
     assert list(FOLDER.glob("seed-2.partial/**/Reach-5.pt"))
-    assert not any(map(is_running, stand_in.launches(trainer)[1]["pids"]))
+    assert stand_in.survivors(trainer) == []
 
 
 def test_our_own_trainer_makes_a_sweep_that_compare_reads(capsys):
