@@ -25,5 +25,5 @@ behaviors:
         gamma: 0.99
         strength: 1.0
     time_horizon: 64
-    max_steps: 150000
-    summary_freq: 15000
+    max_steps: 100000
+    summary_freq: 10000
