@@ -5,13 +5,17 @@ finished run in --out, whichever trainers and scenarios were selected this time.
 """
 
 import argparse
+import math
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from benchmarks import peers, scenarios
+from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.compare.results import Group
 from mlagents_tf.sweep.recipe import Recipe, make_recipe
 from mlagents_tf.sweep.trainers import find_trainer
@@ -48,7 +52,22 @@ def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
                 for release in _OFFICIAL
             ]
             table.append([scenario, trainer, *scenarios.score_cells(group), f"{seconds:.0f}", *cells])
-    return scenarios.write_report(arguments.out / "comparison", table, panels, TRAINERS, failed)
+    return scenarios.write_report(arguments.out / "comparison", table, _plot(panels), failed)
+
+
+def _plot(panels: dict[str, dict[str, Group]]) -> Figure:
+    """A panel for each scenario, with the trainers laid over one another."""
+    rows = math.ceil(len(panels) / 2)
+    figure = Figure(figsize=(10, 3.4 * rows + 0.8), layout="constrained")
+    colors = dict(zip(TRAINERS, COLORS))
+    for index, (scenario, groups) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, min(len(panels), 2), index, title=scenario, ylabel="return")
+        for trainer, group in groups.items():
+            draw_curves(axes, [run.reward for run in group.runs], by="steps", color=colors[trainer])
+        finish_axes(axes, "agent steps")
+    lines = [Line2D([], [], color=color, linewidth=2.5, label=trainer) for trainer, color in colors.items()]
+    figure.legend(handles=lines, loc="outside upper center", ncols=len(lines), frameon=False)
+    return figure
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -9,7 +9,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from benchmarks import scenarios
+from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.compare.results import Group
 from mlagents_tf.sweep.recipe import make_recipe
 
@@ -36,7 +39,23 @@ def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
             verdict = scenarios.judge(runs[_REFERENCE], own).verdict if judged else ""
             arrival = "not reached" if steps is None else f"{steps:,.0f}"
             table.append([algorithm.upper(), design, *scenarios.score_cells(group), arrival, verdict])
-    return scenarios.write_report(arguments.out / "memory", table, panels, list(DESIGNS), failed)
+    return scenarios.write_report(arguments.out / "memory", table, _plot(panels), failed)
+
+
+def _plot(panels: dict[str, dict[str, Group]]) -> Figure:
+    """A panel for each design, since six bands in one would hide one another."""
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    for axes, design in zip(figure.subplots(2, 3, sharex=True, sharey=True).flat, DESIGNS):
+        for (algorithm, groups), color in zip(panels.items(), COLORS):
+            runs = groups[design].runs if design in groups else []
+            draw_curves(axes, [run.reward for run in runs], by="steps", color=color)
+            axes.plot([], [], color=color, linewidth=2.5, label=algorithm)
+        axes.set(title=design, ylabel="return")
+    for axes in figure.axes:
+        finish_axes(axes, "agent steps")
+        axes.label_outer()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+    return figure
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,19 +1,16 @@
-"""What the learning benchmarks share: their configs, their sweeps and their plot."""
+"""What the learning benchmarks share: their configs, their sweeps and their report."""
 
 import argparse
 import logging
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
 from mlagents_tf.compare import statistics
 from mlagents_tf.compare.comparison import compare_runs
-from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.compare.results import Comparison, Group
 from mlagents_tf.compare.tables import estimate_text
 from mlagents_tf.config.load import config_from_mapping
@@ -103,36 +100,16 @@ def score_cells(group: Group) -> list[str]:
     ]
 
 
-def write_report(
-    stem: Path,
-    table: Sequence[Sequence[str]],
-    panels: Mapping[str, Mapping[str, Group]],
-    labels: Sequence[str],
-    failed: Sequence[Path],
-) -> int:
-    """Write `stem.md` and `stem.png`, with a panel for each scenario. Returns the exit status."""
-    if not panels:
-        raise SystemExit(f"There is no finished run in {stem.parent}.")
+def write_report(stem: Path, table: Sequence[Sequence[str]], figure: Figure, failed: Sequence[Path]) -> int:
+    """Write `stem.md` and `stem.png`. Returns the exit status."""
     header, *rows = table
+    if not rows:
+        raise SystemExit(f"There is no finished run in {stem.parent}.")
     text = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
     write_text(stem.with_suffix(".md"), text)
-    _plot(panels, dict(zip(labels, COLORS))).savefig(stem.with_suffix(".png"), dpi=110)
+    figure.supxlabel("Lines: the mean over seeds. Bands: its 95% interval.", fontsize="small")
+    figure.savefig(stem.with_suffix(".png"), dpi=110)
     print(f"{text}\nWrote {stem}.md and {stem}.png")
     for run in failed:
         print(f"Failed, and missing from the table: {run}")
     return 1 if failed else 0
-
-
-def _plot(panels: Mapping[str, Mapping[str, Group]], colors: Mapping[str, str]) -> Figure:
-    columns = min(len(panels), 2)
-    rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(10, 3.4 * rows + 0.6), layout="constrained")
-    for index, (title, groups) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, index, title=title, ylabel="return")
-        for label, group in groups.items():
-            draw_curves(axes, [run.reward for run in group.runs], by="steps", color=colors[label])
-        finish_axes(axes, "agent steps")
-    shown = [label for label in colors if any(label in groups for groups in panels.values())]
-    lines = [Line2D([], [], color=colors[label], linewidth=2.5, label=label) for label in shown]
-    figure.legend(handles=lines, loc="outside upper center", ncols=len(lines), frameon=False)
-    return figure

@@ -51,7 +51,8 @@ class Trainer:
 def child_environment() -> dict[str, str]:
     """Importing TensorFlow 2 sets TF2_BEHAVIOR, which breaks the LSTM of a child on TensorFlow 1."""
     inherited = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
-    return inherited | {"PYTHONUNBUFFERED": "1"}
+    # onnxruntime reports to its maker unless told before it loads.
+    return {"ORT_DISABLE_TELEMETRY": "1"} | inherited | {"PYTHONUNBUFFERED": "1"}
 
 
 def find_trainer(program: str | None) -> Trainer | None:
