@@ -4,8 +4,8 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mlagents_tf.config.schema import EnvSettings
 
+from mlagents_tf.config.schema import EnvSettings
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.envs.make import make_env
 from tests.envs.playing import episodes, idle

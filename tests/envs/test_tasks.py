@@ -26,7 +26,9 @@ every_task = pytest.mark.parametrize("task", TASKS)
     ],
 )
 def test_scores_span_the_documented_range(task, chance, expert):
-    scores = [mean_return(make_task(f"task:{task}?agents=10000"), p, 100) for p in (random_policy(), scripted)]
+    scores = [
+        mean_return(make_task(f"task:{task}?agents=10000"), p, 100) for p in (random_policy(), scripted)
+    ]
 
     assert scores == pytest.approx([chance, expert], abs=0.025 * (expert - chance))
 
@@ -193,4 +195,6 @@ def test_hybrid_reach_needs_its_discrete_action():
     def steer_only(env, report):
         return {name: Actions(a.continuous, 0 * a.discrete) for name, a in env.scripted_actions().items()}
 
-    assert mean_return(make_task("task:reach-hybrid?agents=200"), steer_only, 100) == pytest.approx(9.78 / 3, abs=0.2)
+    assert mean_return(make_task("task:reach-hybrid?agents=200"), steer_only, 100) == pytest.approx(
+        9.78 / 3, abs=0.2
+    )
