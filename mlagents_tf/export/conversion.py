@@ -53,7 +53,7 @@ class Draft:
     ) -> list[tf.Tensor]:
         """An ONNX node exactly as given. In TensorFlow, a placeholder stands for each of its outputs."""
         outputs = [tf.compat.v1.placeholder(result_type, shape, op) for shape in shapes]
-        names = []
+        names: list[str] = []
         for value in inputs:
             if isinstance(value, np.ndarray):
                 names.append(f"{outputs[0].op.name}/input_{len(names)}")

@@ -10,13 +10,10 @@ from mlagents_tf.core.errors import ExportError
 from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import SavedPolicy
 from mlagents_tf.export.checker import check
-from mlagents_tf.export.frozen import write_frozen_graph
 from mlagents_tf.export.model_file import Model
 from mlagents_tf.export.targets import Target, default_target, target_for
 from mlagents_tf.export.unity_graph import build_model
 from mlagents_tf.export.verify import verify
-
-__all__ = ["checked_model", "export_onnx", "try_export", "write_frozen_graph"]
 
 
 def export_onnx(

@@ -69,7 +69,7 @@ def _situation(policy: SavedPolicy, agents: int, rng: np.random.Generator) -> Ar
     if policy.spec.normalize:  # Twice the deviation, so that some values are clipped.
         deviation = np.sqrt(weights["running_variance"] / (float(weights["normalization_steps"]) + 1))
         vector = weights["running_mean"] + 2 * deviation * vector
-    columns = {"vector_obs": vector.astype(np.float32)}
+    columns: Arrays = {"vector_obs": vector.astype(np.float32)}
     for index, shape in enumerate(behavior.cameras):
         columns[f"visual_obs{index}"] = rng.random((agents, *shape), np.float32)
     draws = [rng.random((agents, size)) for size in behavior.branches]

@@ -7,7 +7,8 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec, Steps
 from mlagents_tf.envs.make import make_env
 from mlagents_tf.export.evaluation import Tally, open_policy, play, summarize
-from mlagents_tf.export.exporter import export_onnx, write_frozen_graph
+from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.frozen import write_frozen_graph
 from mlagents_tf.export.model_file import Model
 from mlagents_tf.export.pilot import Pilot, misfit
 from mlagents_tf.export.unity_graph import build_model

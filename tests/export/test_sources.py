@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.policy_file import write_policy_file
-from mlagents_tf.export.exporter import export_onnx, write_frozen_graph
+from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.frozen import write_frozen_graph
 from mlagents_tf.export.shapes import format_sensors, parse_sensors
 from mlagents_tf.export.sources import load_policy
 from mlagents_tf.graph.actor import Actor
