@@ -5,24 +5,8 @@ import json
 from contextlib import closing
 from pathlib import Path
 
+from mlagents_tf.cli.settings_flags import add_environment_flags, environment_overrides
 from mlagents_tf.core.errors import InputError
-
-_SETTINGS = {
-    "env_settings": {
-        "base_port": "the first build's port",
-        "num_envs": "builds that run at once",
-        "num_areas": "training areas in each build",
-        "timeout_wait": "seconds to wait for a player to answer",
-    },
-    "engine_settings": {
-        "width": "of the window, in pixels",
-        "height": "of the window, in pixels",
-        "quality_level": "Unity's quality level",
-        "time_scale": "simulated seconds per second",
-        "target_frame_rate": "frames a second to aim for",
-        "capture_frame_rate": "frames per simulated second",
-    },
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="any ML-Agents .onnx, a run folder, a checkpoint or a frozen graph",
     )
     parser.add_argument(
-        "--env", help="a Unity build, task:NAME or gym:ID (default: wait for the Unity editor)"
-    )
-    parser.add_argument(
         "--episodes", type=int, default=100, metavar="N", help="how many to play (default: 100)"
     )
     parser.add_argument("--deterministic", action="store_true", help="take the likeliest actions")
@@ -44,36 +25,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=int, default=0, help="of the environment and the actions (default: 0)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    group = parser.add_argument_group("environment, as for train")
-    for settings in _SETTINGS.values():
-        for name, meaning in settings.items():
-            group.add_argument(f"--{name.replace('_', '-')}", metavar="N", help=meaning)
-    group.add_argument("--no-graphics", action="store_true", help="start builds without rendering")
-    group.add_argument("--env-args", nargs=argparse.REMAINDER, default=[], help="the rest goes to the build")
+    add_environment_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.episodes < 1 or arguments.seed < 0:
         raise InputError("--episodes must be 1 or more, and --seed 0 or more.")
 
-    from dataclasses import replace
-
     from mlagents_tf.config.load import load_config
     from mlagents_tf.core.seeds import generator
     from mlagents_tf.envs.make import make_env
     from mlagents_tf.export.evaluation import CONFIDENCE, open_policy, play
 
-    given = vars(arguments)
-    config = load_config(
-        overrides=[
-            f"{block}.{name}={given[name]}"
-            for block, settings in _SETTINGS.items()
-            for name in settings
-            if given[name] is not None
-        ]
-    )
-    settings = replace(config.env_settings, env_args=tuple(arguments.env_args))
-    engine = replace(config.engine_settings, no_graphics=arguments.no_graphics)
+    config = load_config(overrides=environment_overrides(arguments))
+    settings, engine = config.env_settings, config.engine_settings
     policy = open_policy(arguments.path, arguments.behavior)
     rng = None if arguments.deterministic else generator(arguments.seed, "evaluation")
     with closing(make_env(arguments.env, seed=arguments.seed, settings=settings, engine=engine)) as env:
