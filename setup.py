@@ -24,7 +24,7 @@ setup(
         "tf2onnx>=1.17,<2",
         "onnx>=1.16",
         "onnxruntime>=1.18",
-        "grpcio>=1.60",
+        "grpcio>=1.60,<2",
         "protobuf>=6.31",
         "pillow>=10",
         "pydantic>=2.7,<3",

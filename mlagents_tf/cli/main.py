@@ -5,6 +5,7 @@ its work inside `run`, so that `--help` and config errors never wait for TensorF
 """
 
 import argparse
+import gc
 import importlib
 import io
 import logging
@@ -27,6 +28,8 @@ COMMANDS = {
     "compare": "Judge a candidate's runs against a baseline's",
 }
 _INTERRUPTED = 130
+_ALLOCATIONS_PER_COLLECTION = 50_000
+"""At the default of 700, collections take a good part of the time to import TensorFlow and build graphs."""
 
 logger = logging.getLogger("mlagents_tf")
 
@@ -75,6 +78,7 @@ def _prepare_output() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_output()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     arguments = _parse(sys.argv[1:] if argv is None else argv)
     try:
         return int(arguments.run(arguments))

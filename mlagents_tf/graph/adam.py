@@ -58,8 +58,9 @@ def minimize(objectives: Sequence[tuple[Adam, tf.Tensor]], learning_rate: tf.Ten
     It is not taken if any loss or gradient is not finite, so the weights stay fit to save.
     """
     gradients = [tf.gradients(loss, adam.weights, unconnected_gradients="zero") for adam, loss in objectives]
-    sizes = [tf.reduce_sum(tf.square(gradient)) for group in gradients for gradient in group]
-    finite = tf.math.is_finite(tf.add_n(sizes + [loss for _, loss in objectives]))
+    # One sum for all of them, since each of XLA's kernels takes time to compile.
+    flat = tf.concat([tf.reshape(gradient, [-1]) for group in gradients for gradient in group], axis=0)
+    finite = tf.math.is_finite(tf.tensordot(flat, flat, 1) + tf.add_n([loss for _, loss in objectives]))
     for (adam, _), group in zip(objectives, gradients):
         adam.apply(group, tf.convert_to_tensor(learning_rate, tf.float32), finite)
     return finite

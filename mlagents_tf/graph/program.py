@@ -1,7 +1,9 @@
 """One function of tensors, run by either engine."""
 
 import logging
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -39,6 +41,8 @@ class Program:
         self.placeholders = dict(placeholders)
         self.engine = engine
         self._call: Call | None = None
+        self._call_ahead: Call | None = None
+        self._compiling: threading.Thread | None = None
         self._output_names: list[str] = []
 
     def feed_dict(self, columns: Mapping[str, np.ndarray]) -> FeedDict:
@@ -57,20 +61,38 @@ class Program:
         starts = range(0, row_count(inputs), size)
         return concatenate([self(take(inputs, slice(start, start + size))) for start in starts])
 
+    def compile_ahead(self, harmless: FeedDict) -> None:
+        """Start compiling on another thread, by a run on `harmless`, which must change no variable."""
+        if self.engine == "feed" or self._call or self._compiling:
+            return
+        call = self._call_ahead = self._build()
+
+        def run() -> None:
+            with suppress(tf.errors.OpError):  # The first real run meets it again, and falls back.
+                call(*(harmless[tensor] for tensor in self.placeholders.values()))
+
+        self._compiling = threading.Thread(target=run, name="compile")
+        self._compiling.start()
+
+    def wait_for_compiler(self) -> None:
+        if self._compiling:
+            self._compiling.join()
+
     def _run(self, arrays: list[np.ndarray]) -> Columns:
         results = self._call(*arrays) if self._call else self._first_run(arrays)
         return dict(zip(self._output_names, results))
 
     def _first_run(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        self.wait_for_compiler()
         try:
-            call = self._build()
+            call = self._call_ahead or self._build()
             results = call(*arrays)
         except tf.errors.OpError as error:
             if self.engine == "feed":
                 raise
             reason = error.message.strip().partition("\n")[0]
             logger.warning("XLA failed, so training goes on with the slower feed engine: %s", reason)
-            self.engine = "feed"
+            self.engine, self._call_ahead = "feed", None
             return self._first_run(arrays)
         self._call = call
         return results

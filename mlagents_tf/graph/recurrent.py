@@ -1,14 +1,14 @@
 """Recurrent cells, and running them over sequences."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
 from mlagents_tf.graph.scans import gru_scan, lstm_gates, lstm_scan
 from mlagents_tf.graph.variables import Store, filled, glorot_uniform
 
-Length = int | tf.Tensor
+Length: TypeAlias = int | tf.Tensor
 """T, the steps in each sequence."""
 
 

@@ -82,6 +82,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         if self.optimizer.stores_critic_memory:
             carried["critic_memory"] = np.zeros(self.optimizer.m_size, np.float32)
         self._carried = AgentTable(carried)
+        self._has_compiled = False
 
     def make_rollout(self) -> Rollout:
         return Rollout(
@@ -112,7 +113,25 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         if memories is not None:
             carried.columns["critic_memory"][slots] = memories[np.cumsum(trajectories.lengths + 1) - 1]
         carried.release(trajectories.agent_ids[done])
+        if not self._has_compiled:
+            self._compile_ahead()
         return evaluation
+
+    def _compile_ahead(self) -> None:
+        """Compile the update while more experience is collected. A NaN mask makes it change nothing."""
+        optimizer, starts = (
+            self.optimizer,
+            self.buffer.sequence_starts(np.zeros(self._sequences_per_batch, int)),
+        )
+        batch = self.buffer.batch(starts, optimizer.program.placeholders, optimizer.memory.burn_in)
+        batch["masks"][:] = np.nan
+        batch["noise"] = np.zeros((len(batch["masks"]), self.behavior.continuous), np.float32)
+        optimizer.program.compile_ahead(optimizer.construct_feed_dict(batch))
+        self._has_compiled = True
+
+    def close(self) -> None:
+        self.optimizer.program.wait_for_compiler()
+        self.runtime.close()
 
     def drop(self, players: Collection[int] | None = None) -> None:
         """Forget the unfinished episodes of these players, or of all."""

@@ -26,7 +26,7 @@ def replay(case: Case, engine: Engine) -> Columns:
     """The datasets of `expected.h5`, computed without reading it."""
     trainer_class = PPOTrainer if case.settings.trainer_type == "ppo" else SACTrainer
     trainer = trainer_class(case.behavior, case.settings, 0, engine, allow_gpu=False)
-    with closing(trainer.runtime):
+    with closing(trainer):
         return _Replay(case, trainer).run()
 
 

@@ -190,6 +190,7 @@ class Behavior:
     def close(self) -> None:
         if self.is_open:
             self.summaries.close()
-        for actor in (self.trainer.actor, *(team.opponent for team in self.teams.values())):
-            if actor:
-                actor.runtime.close()
+        self.trainer.close()
+        for team in self.teams.values():
+            if team.opponent:
+                team.opponent.runtime.close()

@@ -12,6 +12,7 @@ from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.envs.make import make_env
+from mlagents_tf.graph.startup import import_tensorflow
 from mlagents_tf.run.folder import RunFolder, run_path
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.options import RunOptions, RunResult
@@ -83,6 +84,7 @@ def train(
 
         # A new run's build loads while TensorFlow does. A resume is checked before its build is started.
         environment = None if resume else launch()
+        import_tensorflow()
         from mlagents_tf.run.archive import Archive
         from mlagents_tf.run.ending import run_to_the_end
 
