@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: train test lint export bench compare memory corrections soak
+
+train: $(VENV)/.installed ## Train recurrent SAC on a built-in memory task, and print where the model is
+	$(BIN)/mlagents-tf train configs/recall-sac.yaml --env task:recall --run-id quickstart --seed 1 --force
+
+test: $(VENV)/.installed-dev ## Run the tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/.installed-dev ## Check style, types and the import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+export: $(VENV)/.installed ## Rewrite export/signatures
+	$(BIN)/python export/write_signatures.py
+
+bench: $(VENV)/.installed ## Time this trainer beside the official ones
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+compare: $(VENV)/.installed ## Compare learning with the official trainers
+	$(BIN)/python -m benchmarks.comparison $(ARGS)
+
+memory corrections soak: $(VENV)/.installed ## The benchmarks of those names
+	$(BIN)/python -m benchmarks.$@ $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.installed
