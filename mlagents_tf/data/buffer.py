@@ -86,7 +86,7 @@ class Buffer:
         return self.steps.start + sequences * self.sequence_length
 
     def read(self, rows: np.ndarray, names: Collection[str]) -> Columns:
-        """Those of `names` that are stored, for `rows`. `next_` before an observation's name gives the next."""
+        """Those of `names` that are stored, for `rows`. An observation's name may start with `next_`."""
         columns = self.steps.read_many({name: name for name in names if name in self.steps.columns}, rows)
         for link, prefix in (("observation", ""), ("next_observation", "next_")):
             wanted = {prefix + name: name for name in self.observations.columns if prefix + name in names}
@@ -95,7 +95,7 @@ class Buffer:
         return columns
 
     def read_all(self, rows: np.ndarray) -> Columns:
-        """Every column, in the legacy trainer's form: no links, no critic memory, next observations spelled out."""
+        """Every column in the legacy trainer's form: no links or critic memory, but next observations."""
         observations = [name for name in self.observations.columns if name != "critic_memory"]
         names = {*self.steps.columns, *observations, *(f"next_{name}" for name in observations)}
         return self.read(rows, names.difference(LINKS))
@@ -129,7 +129,7 @@ class Buffer:
         return batch
 
     def _walk_back(self, starts: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """[B, limit] rows before each start, oldest first and filled up with the start; and how many are real."""
+        """[B, limit] rows before each start, oldest first, then the start repeated; and how many precede."""
         chain, counts = [starts], np.zeros(len(starts), np.int32)
         for _ in range(limit):
             previous = self.steps.read("previous", chain[-1])

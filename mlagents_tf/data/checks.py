@@ -19,7 +19,8 @@ def check_finite(name: str, behavior: BehaviorSpec, steps: Steps) -> None:
             index = f" at index {', '.join(map(str, bad[0][1:]))}" if column.ndim > 1 else ""
             raise BadDataError(
                 f"Behavior {name}, agent {own_id}{player}: {source} is "
-                f"{'NaN' if np.isnan(value) else 'infinite'}{index}. Fix the code that computes it, then --resume."
+                f"{'NaN' if np.isnan(value) else 'infinite'}{index}. "
+                "Fix the code that computes it, then --resume."
             )
 
 

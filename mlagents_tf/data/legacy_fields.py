@@ -30,7 +30,7 @@ def to_legacy_fields(
 
 
 def from_legacy_fields(fields: Mapping[str, np.ndarray], behavior: BehaviorSpec) -> Columns:
-    """Takes either release's names. Fields of width 0, and those that this behavior has no use for, are dropped."""
+    """Takes either release's names. Drops fields of width 0, and those that this behavior has no use for."""
     names = {theirs: ours for ours, theirs in _field_names(behavior, "0.15").items()}
     shapes = row_shapes(behavior)
     columns = {}

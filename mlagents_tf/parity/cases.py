@@ -1,7 +1,7 @@
 """A recorded case on disk, and how a result is judged against it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from mlagents_tf.config.load import load_config
-from mlagents_tf.config.schema import BehaviorSettings
+from mlagents_tf.config.schema import BehaviorSettings, GAILSettings
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import atomic_path
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
@@ -31,18 +31,36 @@ def read_case(folder: Path) -> Case:
     for part in ("config.yaml", "behavior.json", "inputs.h5", "checkpoint"):
         if not (folder / part).exists():
             raise InputError(f"{folder} has no {part}. Give the folder of one recorded case.")
-    path = folder / "behavior.json"
+    name, behavior = _read_behavior(folder / "behavior.json")
+    home = folder.resolve()
+    settings = _with_own_demonstrations(load_config(home / "config.yaml").for_behavior(name), home)
+    return Case(folder, behavior, settings, read_datasets(folder / "inputs.h5"))
+
+
+def _read_behavior(path: Path) -> tuple[str, BehaviorSpec]:
     try:
         described = json.loads(path.read_bytes())
         shapes = [(each["height"], each["width"], each["channels"]) for each in described["cameras"]]
         sensors = tuple(SensorSpec(shape) for shape in (*shapes, (described["vector_observation_size"],)))
         sizes, name = tuple(described["action_sizes"]), described["name"]
-        continuous = described["action_type"] == "continuous"
-    except (ValueError, KeyError, TypeError) as error:
+        if not all(
+            isinstance(size, int) and size >= 0 for size in sum((each.shape for each in sensors), sizes)
+        ):
+            raise ValueError("a size is not a whole number")
+        kinds = {"continuous": BehaviorSpec(sensors, sizes[0]), "discrete": BehaviorSpec(sensors, 0, sizes)}
+        return name, kinds[described["action_type"]]
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} does not describe a behavior ({error!r}). Copy the case again.") from error
-    behavior = BehaviorSpec(sensors, sizes[0]) if continuous else BehaviorSpec(sensors, 0, sizes)
-    settings = load_config(folder / "config.yaml").for_behavior(name)
-    return Case(folder, behavior, settings, read_datasets(folder / "inputs.h5"))
+
+
+def _with_own_demonstrations(settings: BehaviorSettings, folder: Path) -> BehaviorSettings:
+    """Every case names its file alike, and a config prefers the one in the working folder."""
+    signals, cloning = dict(settings.reward_signals), settings.behavioral_cloning
+    if isinstance(gail := signals.get("gail"), GAILSettings):
+        signals["gail"] = replace(gail, demo_path=str(folder / gail.demo_path))
+    if cloning:
+        cloning = replace(cloning, demo_path=str(folder / cloning.demo_path))
+    return replace(settings, reward_signals=signals, behavioral_cloning=cloning)
 
 
 def read_datasets(path: Path) -> Columns:
@@ -57,6 +75,8 @@ def read_datasets(path: Path) -> Columns:
             file.visititems(collect)
     except OSError as error:
         raise InputError(f"{path} is missing or is not a whole HDF5 file. Copy the case again.") from error
+    if not datasets:
+        raise InputError(f"{path} holds no dataset. Copy the case again.")
     return datasets
 
 

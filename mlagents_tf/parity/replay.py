@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
+import tensorflow as tf
 from scipy.special import log_softmax
 
 from mlagents_tf.core.errors import InputError
@@ -27,7 +28,14 @@ def replay(case: Case, engine: Engine) -> Columns:
     trainer_class = PPOTrainer if case.settings.trainer_type == "ppo" else SACTrainer
     trainer = trainer_class(case.behavior, case.settings, 0, engine, allow_gpu=False)
     with closing(trainer):
-        return _Replay(case, trainer).run()
+        try:
+            return _Replay(case, trainer).run()
+        except (LookupError, ValueError, tf.errors.InvalidArgumentError) as error:
+            reason = str(getattr(error, "message", error)).strip().partition("\n")[0]
+            raise InputError(
+                f"{case.folder / 'inputs.h5'} lacks a dataset, or does not fit config.yaml and behavior.json "
+                f"({reason}). Copy the case again."
+            ) from error
 
 
 class _Replay:

@@ -110,8 +110,9 @@ class LearnedSignal(RewardSignal, ABC):
 
     def _prepare_updates(self, placeholders: Batch) -> None:
         def step(batch: Batch) -> Batch:
-            self._updated.assign(1.0, read_value=False)
-            return self._step(batch)
+            results = self._step(batch)
+            self._updated.assign(tf.where(results["finite"], 1.0, self._updated), read_value=False)
+            return results
 
         self.program = Program(self._bench.runtime, step, placeholders, self._bench.engine)
 

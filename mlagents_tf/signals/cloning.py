@@ -1,6 +1,7 @@
 """Behavioral cloning: supervised steps of the policy towards a demonstration."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -18,7 +19,9 @@ from mlagents_tf.graph.schedules import Schedule
 from mlagents_tf.signals.base import Workbench
 
 LOSS_TAG = "Losses/Pretraining Loss"
-_EPOCHS_WITH_SAC = 3
+_DEFAULT_EPOCHS = 3  # In every release, whatever the trainer's own num_epoch.
+
+logger = logging.getLogger(__name__)
 
 
 class Cloning:
@@ -31,9 +34,17 @@ class Cloning:
         rows = len(self.demonstrations["masks"])
         self._sequences = rows // length
         self._sequences_per_batch = max(min(settings.batch_size or trainer.batch_size, rows) // length, 1)
-        samples = min(rows, settings.samples_per_update or rows)
-        self._batches = samples // self._sequences_per_batch // length
-        self._epochs = settings.num_epoch or getattr(trainer, "num_epoch", _EPOCHS_WITH_SAC)
+        possible = rows // self._sequences_per_batch
+        allowed = settings.samples_per_update // self._sequences_per_batch or possible
+        self._batches = min(possible, allowed) // length
+        if not self._batches:
+            logger.warning(
+                "behavioral_cloning.samples_per_update is %d, so nothing will be cloned. Raise it to %d, one "
+                "mini-batch, or set it to 0.",
+                settings.samples_per_update,
+                self._sequences_per_batch * length,
+            )
+        self._epochs = settings.num_epoch or _DEFAULT_EPOCHS
         self.faded_out = False
         """A step has run at a rate of 0, so later calls do nothing."""
 

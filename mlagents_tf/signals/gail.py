@@ -1,4 +1,4 @@
-"""GAIL (Ho and Ermon 2016), with a gradient penalty and the optional bottleneck of VAIL (Peng et al. 2019)."""
+"""GAIL (Ho and Ermon 2016), with a gradient penalty and VAIL's optional bottleneck (Peng et al. 2019)."""
 
 import numpy as np
 import tensorflow as tf

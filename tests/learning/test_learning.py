@@ -1,0 +1,129 @@
+"""Short seeded runs of `train`. Each bar lies far from both chance and the usual result."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from mlagents_tf import make_env, train
+from mlagents_tf.compare.logs import REWARD, is_event_file, read_events
+from mlagents_tf.config.load import config_from_mapping
+from mlagents_tf.envs.unity.demos import Demonstration, write_demonstration
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+SEED = 1
+
+
+@pytest.fixture
+def run(tmp_path_factory):
+    """Trains with a config of `configs/`, and returns the ten summaries of each tag."""
+
+    def run(file, env, steps, *overrides, **blocks):
+        folder = tmp_path_factory.mktemp("learning") / "run"
+        document = yaml.safe_load((CONFIGS / file).read_bytes())
+        for section in document["behaviors"].values():
+            section.update(blocks, max_steps=steps, summary_freq=steps // 10)
+        train(
+            config_from_mapping(document, overrides=overrides), env, run_dir=folder, seed=SEED, engine="feed"
+        )
+        (events,) = filter(is_event_file, folder.rglob("*"))
+        return {tag: [point.value for point in points] for tag, points in read_events(events).scalars.items()}
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def expert(tmp_path_factory):
+    """Five episodes of the scripted policy on `explore`, whose reward chance does not find."""
+    env, rows = make_env("task:explore?agents=1&length=12"), []
+    ((name, spec),) = env.specs.items()
+    report = env.reset()
+    for _ in range(5 * 12 + 1):
+        steps, actions = report.steps[name], env.scripted_actions()
+        chosen = actions[name].discrete * ~steps.done[:, None]
+        rows.append((steps.vector, chosen, steps.reward, steps.done))
+        env.send(actions)
+        report = env.receive()
+    vector, chosen, reward, done = map(np.concatenate, zip(*rows))
+    path = tmp_path_factory.mktemp("demos") / "expert.demo"
+    write_demonstration(path, Demonstration(spec, vector, (), np.zeros((len(done), 0)), chosen, reward, done))
+    return str(path)
+
+
+def test_curiosity_finds_a_reward_that_ppo_alone_does_not(run):
+    curious = run("explore-curiosity.yaml", "task:explore", 30_000)
+    plain = run("explore-curiosity.yaml", "task:explore", 30_000, reward_signals={"extrinsic": {}})
+
+    assert "Policy/Curiosity Reward" not in plain
+    assert max(curious[REWARD]) > 0.5
+    assert max(plain[REWARD]) < 0.1
+
+
+def test_gail_alone_learns_from_a_demonstration(run, expert):
+    gail = {"demo_path": expert, "use_actions": True, "gamma": 0.5, "learning_rate": 0.001}
+
+    log = run("explore-curiosity.yaml", "task:explore?length=12", 20_000, reward_signals={"gail": gail})
+
+    assert "Policy/Extrinsic Reward" not in log
+    assert log[REWARD][0] < 0.3
+    assert log[REWARD][-1] > 0.7
+
+
+def test_cloning_alone_learns_from_a_demonstration(run, expert):
+    cloning = {"demo_path": expert, "batch_size": 10, "num_epoch": 10}
+    blocks = {"reward_signals": {"extrinsic": {"strength": 0}}, "behavioral_cloning": cloning}
+
+    log = run(
+        "explore-curiosity.yaml", "task:explore?length=12", 8000, "hyperparameters.num_epoch=1", **blocks
+    )
+
+    assert not any(log["Policy/Extrinsic Reward"])
+    assert log[REWARD][-1] > 0.9
+    assert log["Environment/Episode Length"][-1] < 30  # The expert takes 12 steps, and the limit is 64.
+
+
+def test_a_curriculum_advances_as_the_agent_masters_each_lesson(run):
+    log = run(
+        "recall-curriculum.yaml",
+        "task:recall-continuous",
+        4000,
+        "hyperparameters.buffer_size=512",
+        "hyperparameters.learning_rate=0.003",
+    )
+
+    lessons = log["Environment/Lesson Number/delay"]
+    assert lessons == sorted(lessons) and (lessons[0], lessons[-1]) == (0, 2)
+    assert (log["Recall/Delay"][0], log["Recall/Delay"][-1]) == (3, 15)
+
+
+@pytest.mark.parametrize(("rules", "tag"), [("0.15", "ELO"), ("0.16", "Self-play/ELO")])
+def test_the_rating_rises_in_self_play(run, rules, tag):
+    schedule = "self_play.save_steps=1000", "self_play.swap_steps=500", "self_play.team_change=3000"
+
+    log = run("duel-ppo.yaml", "task:duel", 12_000, f"self_play.rules='{rules}'", *schedule)
+
+    assert log[tag][0] == pytest.approx(1200, abs=15)
+    assert log[tag][-1] > 1250
+
+
+def test_recurrent_sac_remembers_the_cue(run):
+    memory = "network_settings.memory.sequence_length=4", "hyperparameters.batch_size=64"
+
+    log = run("recall-sac.yaml", "task:recall?delay=3", 8000, *memory, "hyperparameters.learning_rate=0.003")
+
+    assert log[REWARD][-1] > 0.8  # Guessing scores 0.
+
+
+@pytest.mark.parametrize("config", ["reach-ppo.yaml", "reach-sac.yaml"])
+def test_hybrid_actions_are_learned_together(run, config):
+    log = run(config, "task:reach-hybrid", 24_000, "hyperparameters.learning_rate=0.003")
+
+    assert log[REWARD][-1] > 6.5  # Perfect steering alone earns a third of 9.8.
+
+
+def test_no_masked_action_is_sent_while_a_camera_policy_learns(run):
+    log = run("look-ppo.yaml", "task:look", 8000, "hyperparameters.buffer_size=512")
+
+    assert log["Look/Masked Actions"] == [0] * 10
+    assert log[REWARD][-1] > log[REWARD][0] + 0.3
