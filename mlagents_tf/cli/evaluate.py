@@ -5,7 +5,7 @@ import json
 from contextlib import closing
 from pathlib import Path
 
-from mlagents_tf.cli.settings_flags import add_environment_flags, environment_overrides
+from mlagents_tf.cli.settings_flags import add_environment_flags, load_with_flags
 from mlagents_tf.core.errors import InputError
 
 
@@ -32,16 +32,15 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.episodes < 1 or arguments.seed < 0:
         raise InputError("--episodes must be 1 or more, and --seed 0 or more.")
 
-    from mlagents_tf.config.load import load_config
     from mlagents_tf.core.seeds import generator
     from mlagents_tf.envs.make import make_env
     from mlagents_tf.export.evaluation import CONFIDENCE, open_policy, play
 
-    config = load_config(overrides=environment_overrides(arguments))
+    config = load_with_flags(arguments)
     settings, engine = config.env_settings, config.engine_settings
     policy = open_policy(arguments.path, arguments.behavior)
     rng = None if arguments.deterministic else generator(arguments.seed, "evaluation")
-    with closing(make_env(arguments.env, seed=arguments.seed, settings=settings, engine=engine)) as env:
+    with closing(make_env(settings.env_path, seed=arguments.seed, settings=settings, engine=engine)) as env:
         result = play(env, policy, arguments.behavior, arguments.episodes, rng)
     if arguments.json:
         print(json.dumps(result))

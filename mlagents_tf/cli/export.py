@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.export.packages import PACKAGES, find_package
+from mlagents_tf.graph.startup import import_tensorflow
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.unity is not None:
         find_package(arguments.unity)
 
+    import_tensorflow()
     from mlagents_tf.export.checker import describe_model
     from mlagents_tf.export.exporter import export_onnx
     from mlagents_tf.export.sources import load_policy

@@ -12,9 +12,10 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mlagents_tf import __version__
-from mlagents_tf.core.errors import MlAgentsError
+from mlagents_tf.core.errors import MlAgentsError, describe_error
 
 COMMANDS = {
     "train": "Train against a Unity build, the editor, a built-in task or a Gymnasium environment",
@@ -27,7 +28,6 @@ COMMANDS = {
     "sweep": "Train once per seed, with this trainer or an official one",
     "compare": "Judge a candidate's runs against a baseline's",
 }
-_INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 50_000
 """At the default of 700, collections take a good part of the time to import TensorFlow and build graphs."""
 
@@ -44,7 +44,8 @@ class _StandardError(logging.Handler):
     """Looks `sys.stderr` up for each line, because the progress bar redirects it while it is drawn."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # A full disk or a closed pipe must not keep a run from being saved.
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -79,17 +80,18 @@ def _prepare_output() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_output()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    arguments = _parse(sys.argv[1:] if argv is None else argv)
+    arguments = argparse.Namespace(debug=False)
     try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
         return int(arguments.run(arguments))
     except KeyboardInterrupt:
         logger.error("Interrupted.")
-        return _INTERRUPTED
+        return 1
     except Exception as error:
         if arguments.debug:
             raise
         if isinstance(error, MlAgentsError | OSError):
-            logger.error("%s", error)
+            logger.error("%s", describe_error(error))
         else:
             logger.error(
                 "Unexpected %s: %s\nRun again with --debug to see where.", type(error).__name__, error

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from mlagents_tf.graph.startup import import_tensorflow
+
 _SHOWN = 10
 
 
@@ -20,6 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     case = read_case(arguments.case)
     expected = {} if arguments.out else read_datasets(case.folder / "expected.h5")
 
+    import_tensorflow()
     from mlagents_tf.parity.replay import replay
 
     result = replay(case, arguments.engine)
@@ -32,7 +35,6 @@ def run(arguments: argparse.Namespace) -> int:
     for name, excess in failed[:_SHOWN]:
         print(f"{name}: {excess:.3g} times the tolerance")
     worst = max((difference.excess for difference in found), default=0)
-    print(
-        f"{len(found) - len(failed)} of {len(found)} datasets match; the worst uses {worst:.1%} of its tolerance."
-    )
+    matching = len(found) - len(failed)
+    print(f"{matching} of {len(found)} datasets match; the worst uses {worst:.1%} of its tolerance.")
     return 1 if failed else 0

@@ -1,8 +1,14 @@
 """The flags of `mlagents-learn` that stand for a setting of the config."""
 
 import argparse
-import json
+import dataclasses
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from mlagents_tf.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from mlagents_tf.config.schema import Config
 
 _VALUES = {
     "env_settings": {
@@ -29,35 +35,62 @@ _SWITCHES = {
     },
     "engine_settings": {"no_graphics": "start builds without rendering"},
 }
+_FRACTIONAL = ("timeout_wait", "restarts_rate_limit_period_s", "time_scale")
+_TEXTS = {
+    "env_settings": ("env_path", "env_args"),
+    "checkpoint_settings": ("run_id", "results_dir", "initialize_from"),
+}
+"""Taken as typed, where an override would read `null`, or spaces at the ends, as YAML does."""
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def text(value: str) -> str:
+    if not value:
+        raise argparse.ArgumentTypeError("must not be empty")
+    return value
 
 
 def add_environment_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("environment")
-    group.add_argument(
-        "--env", help="a Unity build, task:NAME or gym:ID (default: wait for the Unity editor)"
-    )
+    add = parser.add_argument_group("environment").add_argument
+    meaning = "a Unity build, task:NAME or gym:ID (default: wait for the Unity editor)"
+    add("--env", dest="env_path", type=text, metavar="ENV", help=meaning)
     for block in _VALUES:
         for name, meaning in _VALUES[block].items():
-            group.add_argument(f"--{name.replace('_', '-')}", metavar="N", help=meaning)
+            add(_flag(name), type=float if name in _FRACTIONAL else int, metavar="N", help=meaning)
         for name, meaning in _SWITCHES[block].items():
-            group.add_argument(f"--{name.replace('_', '-')}", action="store_true", default=None, help=meaning)
-    group.add_argument("--env-args", nargs=argparse.REMAINDER, help="everything after this goes to the build")
+            add(_flag(name), action="store_true", default=None, help=meaning)
+    add("--env-args", nargs=argparse.REMAINDER, help="everything after this goes to the build")
 
 
-def overrides_from(arguments: argparse.Namespace, block: str, names: Iterable[str]) -> list[str]:
-    """`--set` texts for those of the flags `names` that were given."""
-    given = vars(arguments)
-    return [f"{block}.{name}={given[name]}" for name in names if given[name] is not None]
+def load_with_flags(
+    arguments: argparse.Namespace, path: str | None = None, keys: Iterable[str] = (), **files: str | None
+) -> "Config":
+    """The config at `path`, under the environment's flags and any `--set`.
 
+    Args:
+        keys: further settings that have a flag of their own name.
+        files: `curriculum` and `sampler`.
+    """
+    from mlagents_tf.config.load import load_config
 
-def environment_overrides(arguments: argparse.Namespace) -> list[str]:
-    overrides = [
-        override
-        for block in _VALUES
-        for override in overrides_from(arguments, block, (*_VALUES[block], *_SWITCHES[block]))
-    ]
-    if arguments.env is not None:
-        overrides.append(f"env_settings.env_path={arguments.env}")
-    if arguments.env_args is not None:
-        overrides.append(f"env_settings.env_args={json.dumps(arguments.env_args, ensure_ascii=False)}")
-    return overrides
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    keys = [*keys, *(f"{block}.{name}" for block in _VALUES for name in _VALUES[block] | _SWITCHES[block])]
+    names = {key: name for key in keys if (name := key.rpartition(".")[2]) in given}
+    overrides = [*(f"{key}={given[name]}" for key, name in names.items()), *given.get("set", ())]
+    try:
+        config = load_config(path, overrides=overrides, **files)
+    except ConfigError as error:
+        message = str(error)
+        for key, name in names.items():
+            message = message.replace(f"--set {key}:", f"{_flag(name)}:")
+        raise ConfigError(message) from error
+    blocks: dict[str, Any] = {
+        block: dataclasses.replace(
+            getattr(config, block), **{name: given[name] for name in texts if name in given}
+        )
+        for block, texts in _TEXTS.items()
+    }
+    return dataclasses.replace(config, **blocks)

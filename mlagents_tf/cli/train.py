@@ -3,10 +3,15 @@
 import argparse
 import logging
 
-from mlagents_tf.cli.settings_flags import add_environment_flags, environment_overrides, overrides_from
+from mlagents_tf.cli.settings_flags import add_environment_flags, load_with_flags, text
 
-_IGNORED_SWITCHES = ("--train", "--tensorflow", "--no-graphics-monitor", "--multi-gpu")
-_IGNORED_VALUES = ("--torch-device",)
+_SETTINGS = (
+    "env_settings.seed",
+    "checkpoint_settings.inference",
+    "network_settings.deterministic",
+    "keep_checkpoints",
+)
+_IGNORED_SWITCHES = ("--train", "--tensorflow", "--torch", "--no-graphics-monitor", "--multi-gpu")
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to ML-Agents 0.16")
     add("--sampler", metavar="FILE", help="a sampler file, as up to ML-Agents 0.16")
     add("--lesson", type=int, default=0, metavar="N", help="the lesson to start in")
-    add("--seed", metavar="N", help="the same seed gives the same run (default: a random one)")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same run (default: a random one)")
     add("--deterministic", action="store_true", default=None, help="always take the likeliest action")
     add(
         "--engine",
@@ -34,41 +39,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cpu", action="store_true", help="never use a GPU")
 
     add = parser.add_argument_group("run folder").add_argument
-    add("--run-id", metavar="ID", help="the name of the run's folder (default: ppo)")
-    add("--results-dir", metavar="DIR", help="the folder that holds the runs (default: results)")
+    add("--run-id", type=text, metavar="ID", help="the name of the run's folder (default: ppo)")
+    add("--results-dir", type=text, metavar="DIR", help="the folder that holds the runs (default: results)")
     add("--resume", "--load", action="store_true", help="continue the run, or the old one in models/ID")
     add("--force", action="store_true", help="overwrite the run")
-    add("--initialize-from", metavar="ID", help="start from the weights of a run, checkpoint or frozen graph")
+    add(
+        "--initialize-from",
+        type=text,
+        metavar="ID",
+        help="start from the weights of a run, checkpoint or frozen graph",
+    )
     add("--inference", action="store_true", default=None, help="play the run's policy, and save nothing")
     add("--save-freq", type=int, metavar="N", help="also save after every N steps of the scene")
-    add("--keep-checkpoints", metavar="N", help="how many of the newest to keep (default: 5)")
+    add("--keep-checkpoints", type=int, metavar="N", help="how many of the newest to keep (default: 5)")
 
     add_environment_flags(parser)
     for flag in _IGNORED_SWITCHES:
         parser.add_argument(flag, action="store_true", help=argparse.SUPPRESS)
-    for flag in _IGNORED_VALUES:
-        parser.add_argument(flag, help=argparse.SUPPRESS)
+    parser.add_argument("--torch-device", help=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mlagents_tf.config.load import load_config
-
-    overrides = [
-        *environment_overrides(arguments),
-        *overrides_from(arguments, "env_settings", ["seed"]),
-        *overrides_from(
-            arguments, "checkpoint_settings", ["run_id", "results_dir", "initialize_from", "inference"]
-        ),
-        *overrides_from(arguments, "network_settings", ["deterministic"]),
-        *(
-            [f"keep_checkpoints={arguments.keep_checkpoints}"]
-            if arguments.keep_checkpoints is not None
-            else []
-        ),
-        *arguments.set,
-    ]
-    config = load_config(
-        arguments.config, curriculum=arguments.curriculum, sampler=arguments.sampler, overrides=overrides
+    config = load_with_flags(
+        arguments, arguments.config, _SETTINGS, curriculum=arguments.curriculum, sampler=arguments.sampler
     )
     config.check_usable()
 

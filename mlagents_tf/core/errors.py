@@ -33,5 +33,16 @@ class DivergedError(MlAgentsError):
     """A loss, gradient or action stopped being finite."""
 
 
+class SaveError(MlAgentsError):
+    """A checkpoint could not be written, as on a full disk."""
+
+
 class ExportError(MlAgentsError):
     """A model could not be written, or disagrees with the policy that it came from."""
+
+
+def describe_error(error: Exception) -> str:
+    """Its message; for a failed file operation, without the error number."""
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

@@ -23,6 +23,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         commit(temporary, path)
+    except OSError as error:
+        if error.errno and error.filename is None:  # As after a failed write, which names no file.
+            error.filename = str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

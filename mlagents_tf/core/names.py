@@ -1,9 +1,16 @@
 """Behavior names: as the player sends them, and as folders."""
 
+import hashlib
 import re
-from urllib.parse import quote
 
-_UNSAFE_IN_A_FILE_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')
+_UNSAFE_IN_A_FILE_NAME = re.compile(
+    r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$'
+    r"|^r(?=un_logs$)|^c(?=onfiguration\.yaml$)|\.(?=onnx$)"  # The run folder's other entries.
+    r"|^(?=(con|prn|aux|nul|com\d|lpt\d)$).",  # Devices on Windows.
+    re.IGNORECASE | re.ASCII,
+)
+_LONGEST_BYTES = 200
+"""File systems allow 255, and endings are added."""
 
 
 def split_team(full_name: str) -> tuple[str, int]:
@@ -14,7 +21,8 @@ def split_team(full_name: str) -> tuple[str, int]:
 
 def file_name(behavior: str) -> str:
     """One path component per name, on every system. Ordinary names, in any script, are unchanged."""
-    if behavior == "run_logs":  # The run folder's own subfolder.
-        return "run%5Flogs"
-    escaped = _UNSAFE_IN_A_FILE_NAME.sub(lambda m: "%2E" if m[0] == "." else quote(m[0], safe=""), behavior)
-    return escaped or "%"
+    escaped = _UNSAFE_IN_A_FILE_NAME.sub(lambda match: f"%{ord(match[0]):02X}", behavior) or "%"
+    if len(encoded := escaped.encode("utf-8")) <= _LONGEST_BYTES:
+        return escaped
+    ending = f"%{hashlib.sha256(encoded).hexdigest()[:16]}"
+    return encoded[: _LONGEST_BYTES - len(ending)].decode("utf-8", "ignore") + ending

@@ -7,15 +7,16 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mlagents_tf.core.files import atomic_path
+from mlagents_tf.core.hdf5 import create_hdf5
 from mlagents_tf.core.types import State
 
 _ARRAY = "__array__"
+_CHECKSUMMED_LAYOUT = ("v110", "v110")
+"""In HDF5's default layout, damage to a dataset's shape or type goes unnoticed."""
 
 
 def write_tree(path: Path, tree: State) -> None:
-    # Through a Python file, a full disk is an ordinary OSError and leaves HDF5 in a usable state.
-    with atomic_path(path) as temporary, temporary.open("wb+") as raw, h5py.File(raw, "w") as file:
+    with create_hdf5(path, libver=_CHECKSUMMED_LAYOUT) as file:
 
         def store(value: Any) -> Any:
             if isinstance(value, np.generic):
@@ -37,7 +38,7 @@ def read_tree(path: Path, *keys: str) -> State:
                 return [fetch(item) for item in value]
             if not isinstance(value, dict):
                 return value
-            if _ARRAY in value:
+            if isinstance(value.get(_ARRAY), str):
                 return np.asarray(file[value[_ARRAY]][()])
             return {key: fetch(item) for key, item in value.items()}
 

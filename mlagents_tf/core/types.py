@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 State = dict[str, Any]
-"""What an object needs to resume exactly: a tree of dicts (text keys) and lists over arrays and JSON scalars."""
+"""What an object needs to resume exactly: dicts (text keys) and lists over arrays and JSON scalars."""
 
 PLAYER_SHIFT = 32
 """An agent id is `player << PLAYER_SHIFT | id in that player`. A restarted player gets a new number."""

@@ -16,6 +16,7 @@ from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
 from mlagents_tf.envs.base import Environment, Report
 from mlagents_tf.export.model_file import Model, read_model
 from mlagents_tf.export.pilot import Pilot, misfit
+from mlagents_tf.graph.startup import import_tensorflow
 
 CONFIDENCE = 0.95
 _PATIENCE = 10_000
@@ -69,6 +70,7 @@ def open_policy(path: Path, behavior: str | None) -> tuple[ModelMaker, str]:
         return lambda _: model, path.stem
 
     # Only a checkpoint needs TensorFlow. It is played as the model that Unity would get.
+    import_tensorflow()
     from mlagents_tf.export.exporter import checked_model
     from mlagents_tf.export.sources import read_source, with_sensors
     from mlagents_tf.export.targets import VERSION_3

@@ -7,6 +7,7 @@ from typing import Any
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.export.checker import describe_model_file
 from mlagents_tf.export.packages import PACKAGES
+from mlagents_tf.graph.startup import import_tensorflow
 
 Description = dict[str, Any]
 
@@ -27,6 +28,7 @@ def describe(path: Path, behavior: str | None = None) -> Description:
 
         return {"kind": "demonstration", **describe_demonstration(path)}
 
+    import_tensorflow()
     from mlagents_tf.export.locate import behavior_folders
     from mlagents_tf.export.sources import describe_source, read_source
 

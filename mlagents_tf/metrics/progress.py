@@ -16,7 +16,7 @@ from rich.text import Text
 logger = logging.getLogger(__name__)
 
 _REWARD_TAG = "Environment/Cumulative Reward"
-_ELO_TAG = "Self-play/ELO"
+_ELO_TAGS = ("Self-play/ELO", "ELO")
 _READING_SECONDS = 0.5
 _READINGS = 20
 """The rate is taken over ten seconds or more, to span the pauses of updates."""
@@ -85,7 +85,7 @@ class Progress:
         behavior = self._behaviors[name]
         behavior.step = step
         if _REWARD_TAG in results:
-            elo = f", Elo {results[_ELO_TAG]:.0f}" if _ELO_TAG in results else ""
+            elo = "".join(f", Elo {results[tag]:.0f}" for tag in _ELO_TAGS if tag in results)
             behavior.score = f"reward {results[_REWARD_TAG]:.3f}{elo}"
         if len(behavior.readings) == 1:
             behavior.measure(self._clock())

@@ -1,7 +1,5 @@
 """One behavior's statistics: collected between summaries, then written for TensorBoard."""
 
-import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -11,9 +9,9 @@ import yaml
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.compat.proto.types_pb2 import DT_STRING
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from mlagents_tf.core.types import State
+from mlagents_tf.metrics.event_file import EventFile
 
 Aggregation = Literal["mean", "latest", "sum", "histogram"]
 
@@ -24,19 +22,19 @@ class Summaries:
     """Writes one new event file in `directory`.
 
     Args:
-        directory: the behavior's folder.
+        directory: the behavior's folder. With None, nothing is written.
         step: where the run starts. What older files there hold past this step is superseded.
         hyperparameters: written as the text summary `Hyperparameters`.
     """
 
     def __init__(
-        self, directory: Path, *, step: int = 0, hyperparameters: Mapping[str, Any] | None = None
+        self, directory: Path | None, *, step: int = 0, hyperparameters: Mapping[str, Any] | None = None
     ) -> None:
         self._totals: dict[str, list[float]] = {}
         """By tag: a sum, and the count that divides it."""
         self._samples: dict[str, list[float]] = {}
         """By tag: every value, for histograms alone."""
-        self._writer = RecordWriter(_new_event_file(directory).open("xb"))
+        self._file = EventFile(directory) if directory else None
         self._record(Event(file_version="brain.Event:2"))
         # On this event TensorBoard forgets what it has read from its step on, but only from the second one
         # that it sees, so a fresh run writes one too.
@@ -83,20 +81,12 @@ class Summaries:
         self._samples = {tag: samples.tolist() for tag, samples in state["samples"]}
 
     def close(self) -> None:
-        self._writer.close()
+        if self._file:
+            self._file.close()
 
     def _record(self, event: Event) -> None:
-        event.wall_time = time.time()
-        self._writer.write(event.SerializeToString())
-        self._writer.flush()
-
-
-def _new_event_file(directory: Path) -> Path:
-    """TensorBoard reads files in the order of their names, so this one's is later than any there."""
-    directory.mkdir(parents=True, exist_ok=True)
-    stamps = [path.name.split(".")[3] for path in directory.glob("events.out.tfevents.*")]
-    stamp = max([int(time.time()), *(int(stamp) + 1 for stamp in stamps if stamp.isdecimal())])
-    return directory / f"events.out.tfevents.{stamp}.mlagents_tf.{os.getpid()}"
+        if self._file:
+            self._file.append(event)
 
 
 def _text(tag: str, settings: Mapping[str, Any]) -> Summary.Value:

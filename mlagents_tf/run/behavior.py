@@ -1,7 +1,7 @@
 """One behavior in a run: its trainer, its teams' agents, and its statistics."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from mlagents_tf.metrics.progress import Progress
 from mlagents_tf.metrics.summaries import Summaries
 from mlagents_tf.ppo.trainer import PPOTrainer
 from mlagents_tf.run.options import RunOptions
-from mlagents_tf.run.statistics import Statistics
+from mlagents_tf.run.statistics import Samples, Statistics, summaries_due
 from mlagents_tf.sac.trainer import SACTrainer
 
 
@@ -37,9 +37,6 @@ class Team:
 class Behavior:
     """Writes nothing until `open`, so that a run that cannot start leaves its folder as it was."""
 
-    summaries: Summaries
-    _progress: Progress
-
     def __init__(
         self,
         name: str,
@@ -48,6 +45,7 @@ class Behavior:
         player: PlayerInfo,
         seed: int,
         options: RunOptions,
+        progress: Progress,
     ) -> None:
         self.name, self.spec, self.settings = name, spec, settings
         self.unity_package, self._counts_scene_steps = player.unity_package, player.counts_scene_steps
@@ -65,8 +63,11 @@ class Behavior:
         self._rng = generator(own_seed, "actions")
         labels = {key: signal.label for key, signal in self.trainer.optimizer.signals.items()}
         self._statistics = Statistics(settings, labels)
-        self._saved_summaries: State | None = None
+        self.summaries, self._progress = Summaries(None), progress
         self.is_open = False
+        self.is_awaited = True
+        """The run goes on until it has finished."""
+        self.has_diverged = False
         self.saved_step = 0
 
     @property
@@ -81,12 +82,13 @@ class Behavior:
         actor = self.trainer.actor
         return SavedPolicy(actor.spec, actor.weights(), self.step, self.unity_package)
 
-    def open(self, folder: Path, progress: Progress) -> None:
+    def open(self, folder: Path | None) -> None:
+        """Begin to write summaries in `folder`, and to show progress."""
+        unwritten = self.summaries.state()
         self.summaries = Summaries(folder, step=self.step, hyperparameters=dump_behavior(self.settings))
-        if self._saved_summaries:
-            self.summaries.load_state(self._saved_summaries)
-        self._progress, self.is_open, self.saved_step = progress, True, self.step
-        progress.add(self.name, self.last_step, self.step)
+        self.summaries.load_state(unwritten)
+        self.is_open, self.saved_step = True, self.step
+        self._progress.add(self.name, self.last_step, self.step)
 
     def team(self, number: int) -> Team:
         if number not in self.teams:
@@ -111,12 +113,12 @@ class Behavior:
         decisions = actor.act(waiting | actor.draw_noise(agents, rng))
         continuous = decisions.get("continuous_action", np.empty((agents, 0), np.float32))
         if not math.isfinite(decisions["entropy"].sum() + continuous.sum()):
-            raise DivergedError(
-                f"The policy of {self.name} computed an action that is not finite, which was not sent. "
+            raise self._diverged(
+                "The policy computed an action that is not finite, which was not sent. "
                 "Scale the observations down, or lower learning_rate."
             )
         team.rollout.record(decisions)
-        if team.learns and not self.finished:
+        if team.learns:
             self.summaries.add("Policy/Entropy", decisions["entropy"])
         return Actions(continuous, decisions.get("discrete_action", np.empty((agents, 0), np.int32)))
 
@@ -129,34 +131,51 @@ class Behavior:
         """
         arrived, self.arrived = self.arrived, []
         if self.finished:  # It plays on for the other behaviors' sake, and keeps nothing.
+            if arrived:
+                self._unlink()
             return
-        counts_scene = self._counts_scene_steps
-        for trajectories in arrived:
-            self._statistics.add_episodes(self.summaries, trajectories)
-            if not counts_scene:
-                self._count(int(trajectories.ends[-1]), lessons)
-            if self.trains:
-                self._statistics.add_evaluation(
-                    self.summaries, trajectories, self.trainer.process(trajectories)
-                )
-        if counts_scene:
-            self._count(scene_steps, lessons)
-        if self.trains:
-            learning = () if counts_scene else (team for team in self.teams.values() if team.learns)
-            if updates := self.trainer.update(sum(team.rollout.unfinished_steps for team in learning)):
+        try:
+            for trajectories in arrived:
+                self._take_in(trajectories, lessons)
+            if self._counts_scene_steps:
+                self._count(np.array([scene_steps]), [], lessons)
+            if self.trains and (updates := self.trainer.update(self._unfinished_steps())):
                 self._statistics.add_round(self.summaries, updates)
+        except DivergedError as error:
+            raise self._diverged(str(error)) from error
 
-    def _count(self, steps: int, lessons: Callable[[], Iterable[Statistic]]) -> None:
-        """A summary is written at a multiple of `summary_freq`, when the count is about to reach it."""
-        frequency = self.settings.summary_freq
-        summaries_so_far = self.step // frequency
-        self.trainer.step += steps
-        if self.step // frequency > summaries_so_far:
-            for statistic in lessons():
-                self.summaries.add(*statistic)
-            at = self.step // frequency * frequency
+    def _take_in(self, trajectories: Trajectories, lessons: Callable[[], Iterable[Statistic]]) -> None:
+        samples = self._statistics.add_episodes(self.summaries, trajectories)
+        if self.trains:
+            samples += self._statistics.evaluated(trajectories, self.trainer.process(trajectories))
+        self._count(
+            trajectories.lengths[:0] if self._counts_scene_steps else trajectories.lengths, samples, lessons
+        )
+
+    def _count(
+        self, lengths: np.ndarray, samples: Sequence[Samples], lessons: Callable[[], Iterable[Statistic]]
+    ) -> None:
+        """Advance by the [J] `lengths`. A summary among them holds the samples that come before it."""
+        first = 0
+        for index, at in summaries_due(self.step, lengths, self.settings.summary_freq):
+            for each in samples:
+                each.add_to(self.summaries, slice(first, index))
+            self.add_statistics(lessons())
             self._progress.summary(self.name, at, self.summaries.write(at))
+            first = index
+        for each in samples:
+            each.add_to(self.summaries, slice(first, None))
+        self.trainer.step += sum(lengths.tolist())
         self._progress.advance(self.name, self.step)
+
+    def _unfinished_steps(self) -> int:
+        if self._counts_scene_steps:
+            return 0
+        return sum(team.rollout.unfinished_steps for team in self.teams.values() if team.learns)
+
+    def _diverged(self, reason: str) -> DivergedError:
+        self.has_diverged = True
+        return DivergedError(f"{self.name}, at step {self.step:,}: {reason}")
 
     def add_statistics(self, statistics: Iterable[Statistic]) -> None:
         if not self.finished:
@@ -167,14 +186,20 @@ class Behavior:
         """Forget the unfinished episodes of these players, or of all."""
         for team in self.teams.values():
             team.rollout.drop(players)
+        self._unlink(players)
+
+    def _unlink(self, players: Collection[int] | None = None) -> None:
+        """These players' next trajectories, or everyone's, do not continue those taken in so far."""
         self.trainer.drop(players)
         self._statistics.drop(players)
 
-    def state(self) -> State:
+    def state(self, with_episodes: bool) -> State:
+        """Unfinished episodes are of use only beside the environment's own state."""
+        teams = self.teams if with_episodes else {}
         return {
             "trainer": self.trainer.state(),
             "rng": self._rng.bit_generator.state,
-            "rollouts": {str(number): team.rollout.state() for number, team in self.teams.items()},
+            "rollouts": {str(number): team.rollout.state() for number, team in teams.items()},
             "statistics": self._statistics.state(),
             "summaries": self.summaries.state(),
         }
@@ -185,11 +210,10 @@ class Behavior:
         for number, rollout in state["rollouts"].items():
             self.team(int(number)).rollout.load_state(rollout)
         self._statistics.load_state(state["statistics"])
-        self._saved_summaries = state["summaries"]
+        self.summaries.load_state(state["summaries"])
 
     def close(self) -> None:
-        if self.is_open:
-            self.summaries.close()
+        self.summaries.close()
         self.trainer.close()
         for team in self.teams.values():
             if team.opponent:

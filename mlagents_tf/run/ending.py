@@ -2,12 +2,14 @@
 
 import logging
 from contextlib import closing
+from pathlib import Path
 
 from mlagents_tf.config.schema import Config
-from mlagents_tf.core.errors import MlAgentsError
+from mlagents_tf.core.errors import MlAgentsError, SaveError
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.metrics.progress import Progress
 from mlagents_tf.run.archive import Archive
+from mlagents_tf.run.behavior import Behavior
 from mlagents_tf.run.folder import RunFolder
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.loop import Loop
@@ -41,12 +43,9 @@ def run_to_the_end(
         models = {}
         if started and not config.checkpoint_settings.inference:
             try:
-                loop.save(at_exit=True)
-                steps = ", ".join(f"{behavior.name} at step {behavior.step:,}" for behavior in started)
-                logger.info("Saved %s in %s.", steps, folder.path)
-                models = archive.export(started)
-            except (MlAgentsError, OSError) as error:
-                if failure is None:
+                models = _save_and_export(loop, archive, started, folder.path)
+            except MlAgentsError as error:
+                if failure is None or isinstance(failure, SaveError):  # Then this is the later word on it.
                     raise
                 logger.error("%s", error)
         if failure is not None:
@@ -55,3 +54,12 @@ def run_to_the_end(
             logger.info("%s", loop.timing.describe())
         reached = {behavior.name: behavior.step for behavior in started}
         return RunResult(folder.path, config.env_settings.seed, reached, models, interrupts.requested)
+
+
+def _save_and_export(
+    loop: Loop, archive: Archive, behaviors: list[Behavior], folder: Path
+) -> dict[str, Path]:
+    loop.save(at_exit=True)
+    steps = ", ".join(f"{behavior.name} at step {behavior.saved_step:,}" for behavior in behaviors)
+    logger.info("Saved %s in %s.", steps, folder)
+    return archive.export(behavior for behavior in behaviors if not behavior.has_diverged)

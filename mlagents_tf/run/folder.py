@@ -1,7 +1,7 @@
 """The run folder: who may use it, and where its parts are."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
 from mlagents_tf.core.names import file_name
 
 CONFIGURATION_NAME = "configuration.yaml"
+_LOCK_NAME = "trainer.lock"
 _BEHAVIOR_FILES = (
     "checkpoint",
     "*.ckpt.*",
@@ -35,10 +36,16 @@ def run_path(results_dir: str, run_id: str) -> Path:
     return Path(results_dir, *parts)
 
 
+def _checkpoint_files(run: Path) -> list[Path]:
+    """Either is enough: the list can be lost, and so can what it names."""
+    return [*run.glob("*/checkpoint"), *run.glob("*/[!.]*.index")]
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.logs = path / "run_logs"
+        self._has_begun = False
 
     def behavior(self, name: str) -> Path:
         return self.path / file_name(name)
@@ -55,36 +62,43 @@ class RunFolder:
         return [results / run_id, *models, Path(run_id)]
 
     def saved_behaviors(self) -> dict[str, Path]:
-        """Each folder with checkpoints, by its name: this run's, and those of an old `models/ID` that it lacks."""
+        """Each folder with checkpoints, by name: this run's, or else an old `models/ID`'s."""
         found: dict[str, Path] = {}
         for root in self.counterparts(self.path.name)[:-1]:
-            for listing in sorted(root.glob("*/checkpoint")):
-                found.setdefault(listing.parent.name, listing.parent)
+            for path in sorted(_checkpoint_files(root)):
+                found.setdefault(path.parent.name, path.parent)
         return found
 
-    def is_used(self) -> bool:
-        return (self.path / CONFIGURATION_NAME).exists() or any(self.path.glob("*/checkpoint"))
-
-    def check(self, *, resume: bool, force: bool) -> None:
-        if resume and force:
-            raise InputError("--resume continues a run and --force overwrites it. Pass only one of them.")
-        if resume and not self.path.is_dir() and not self.saved_behaviors():
+    def require_run(self) -> None:
+        """A run that was killed before its first checkpoint counts, and starts again."""
+        if not self.path.is_dir() and not self.saved_behaviors():
             raise InputError(
                 f"There is no run to resume: neither {self.path} nor models/{self.path.name} holds one. "
                 "Check --run-id and --results-dir, or leave out --resume to start a new run."
             )
-        if not resume and not force and self.is_used():
+
+    def require_unused(self) -> None:
+        if (self.path / CONFIGURATION_NAME).exists() or _checkpoint_files(self.path):
             raise InputError(
                 f"{self.path} already holds a run. Pass --resume to continue it, --force to overwrite it, "
                 "or another --run-id."
+            )
+
+    def refuse_model_without_checkpoint(self, name: str) -> None:
+        """For a behavior that a resumed run would start from nothing."""
+        if trained := [*filter(Path.exists, [self.model(name)]), *self.behavior(name).glob("*.pt")]:
+            raise InputError(
+                f"Cannot resume {name}: {self.behavior(name)} holds no TensorFlow checkpoint, and an "
+                f"untrained model would take the place of {trained[0]}. Pass another --run-id, or --force."
             )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system releases the lock when its holder dies, so a killed run leaves nothing to clean up."""
         try:
+            made = [folder for folder in (self.logs, self.path) if not folder.exists()]
             self.logs.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.logs / "trainer.lock").acquire(timeout=0)
+            lock = FileLock(self.logs / _LOCK_NAME).acquire(timeout=0)
         except Timeout as error:
             raise InputError(
                 f"Another trainer is using {self.path}. Stop it, or pass another --run-id."
@@ -94,7 +108,17 @@ class RunFolder:
                 f"Cannot write to {self.path}: {error.strerror}. Check --results-dir."
             ) from error
         with lock:
-            yield
+            try:
+                yield
+            finally:
+                if made and not self._has_begun:
+                    self._remove_if_empty(made)  # A run that never began leaves nothing, but a player's log.
+
+    def _remove_if_empty(self, folders: list[Path]) -> None:
+        with suppress(OSError):
+            (self.logs / _LOCK_NAME).unlink(missing_ok=True)
+            for folder in folders:
+                folder.rmdir()
 
     def clear(self) -> None:
         """Remove what a trainer wrote, and nothing that the user put here."""
@@ -113,3 +137,4 @@ class RunFolder:
         write_text(
             self.path / CONFIGURATION_NAME, f"# Written by mlagents-tf {__version__}\n{as_yaml(document)}"
         )
+        self._has_begun = True

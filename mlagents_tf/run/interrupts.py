@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, taken only at moments when the run can be saved whole."""
+"""Ctrl-C, SIGTERM and a closed terminal, taken only at moments when the run can be saved whole."""
 
 import signal
 import threading
@@ -6,6 +6,13 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 Result = TypeVar("Result")
+
+
+def _stop_signals() -> list[signal.Signals]:
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` has it.
+        signals.append(signal.SIGHUP)
+    return signals
 
 
 class Interrupts:
@@ -18,9 +25,7 @@ class Interrupts:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():  # Python allows handlers nowhere else.
-            self._previous = {
-                each: signal.signal(each, self._handle) for each in (signal.SIGINT, signal.SIGTERM)
-            }
+            self._previous = {each: signal.signal(each, self._handle) for each in _stop_signals()}
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -33,12 +38,15 @@ class Interrupts:
             self._waiting = False
             raise KeyboardInterrupt
 
+    def raise_if_requested(self) -> None:
+        if self.requested:
+            raise KeyboardInterrupt
+
     def wait_for(self, call: Callable[[], Result]) -> Result:
-        """Run a call that may block for long, such as on a paused editor. Raises KeyboardInterrupt on a signal."""
+        """Run a call that may block, as on a paused editor. A signal raises KeyboardInterrupt."""
         self._waiting = True
         try:
-            if self.requested:
-                raise KeyboardInterrupt
+            self.raise_if_requested()
             return call()
         finally:
             self._waiting = False

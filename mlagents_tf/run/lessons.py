@@ -168,6 +168,12 @@ class Lessons:
         self._drawn = dict(state["drawn"])
         self._refresh(redraw=False)
 
+    def continue_from(self, numbers: Mapping[str, int]) -> None:
+        """Take up the legacy trainer's lesson numbers, by parameter or behavior."""
+        for track in self._tracks.values():
+            track.go_to(numbers.get(track.name, track.number))
+        self._refresh(redraw=False)
+
     def _add_track(self, parameter: str, lessons: tuple[Lesson, ...], first_lesson: int) -> _Track:
         criteria = lessons[0].completion_criteria
         if criteria and criteria.rules == "0.15":

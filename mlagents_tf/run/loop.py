@@ -30,7 +30,8 @@ class Loop:
         self._env, self._roster, self._archive = env, roster, archive
         self._options, self._interrupts = options, interrupts
         self._behaviors = roster.behaviors.values()
-        self._lessons = Lessons(config, config.env_settings.seed, options.lesson)
+        self._seed = config.env_settings.seed
+        self._lessons = Lessons(config, self._seed, options.lesson)
         self._trains = not config.checkpoint_settings.inference
         self._is_resumable = isinstance(env, Resumable)
         self._unread: Report | None = None
@@ -38,7 +39,7 @@ class Loop:
         self.timing = Timing()
 
     def run(self) -> None:
-        """Until every behavior has finished, or a signal arrives. KeyboardInterrupt if that was during a wait."""
+        """Until the behaviors have finished or a signal arrives, which may raise KeyboardInterrupt."""
         self._unread = self._start()
         self.timing = Timing()
         while not self._interrupts.requested and not self._is_finished():
@@ -49,7 +50,8 @@ class Loop:
                 self.timing.lap("other")
 
     def _is_finished(self) -> bool:
-        return bool(self._behaviors) and all(behavior.finished for behavior in self._behaviors)
+        behaviors = self._behaviors
+        return bool(behaviors) and all(behavior.finished for behavior in behaviors if behavior.is_awaited)
 
     def _start(self) -> Report:
         saved = self._archive.run_state
@@ -59,26 +61,25 @@ class Loop:
                 self._lessons.load_state(saved["lessons"])
             if self._trains:
                 self._roster.self_play.load_state(saved["self_play"])
+        elif not self._options.lesson:
+            self._lessons.continue_from(self._archive.legacy_lessons)
         report = self._continued_report(saved) if saved else None
         self._env.set_parameters(self._lessons.parameters())
         if saved and report:
             self._roster.admit(saved["full_names"], keeps_episodes=True)
-            return report
-        report = self._interrupts.wait_for(self._env.reset)
-        self._roster.admit(report.steps)
+        else:
+            report = self._interrupts.wait_for(self._env.reset)
+            self._roster.admit(report.steps)
+        self._interrupts.raise_if_requested()  # A run that is stopped as it starts has changed nothing.
+        self._roster.open()
         return report
 
     def _continued_report(self, saved: State) -> Report | None:
         """The report that was waiting at the checkpoint, if the environment can go on from there."""
         env = self._env
-        if not (
-            isinstance(env, Resumable)
-            and "environment" in saved
-            and self._archive.is_consistent
-            and self._trains
-        ):
+        if not isinstance(env, Resumable) or "environment" not in saved or not self._trains:
             return None
-        if sorted(env.specs) != sorted(saved["full_names"]):
+        if not self._archive.is_consistent or sorted(env.specs) != sorted(saved["full_names"]):
             return None
         try:
             env.load_state(saved["environment"])
@@ -115,6 +116,7 @@ class Loop:
             check_finite(full_name, self._env.specs[full_name], steps)
         if not report.steps.keys() <= roster.seats.keys():
             roster.admit(report.steps)
+            roster.open()
         for behavior in self._behaviors:
             if report.lost_players:
                 behavior.drop(report.lost_players)
@@ -142,9 +144,9 @@ class Loop:
         resets = False
         if self._trains and any(behavior.settings.self_play for behavior in self._behaviors):
             steps = {behavior.name: behavior.step for behavior in self._behaviors}
-            swapped, resets = self._roster.self_play.step(
-                steps, [each.name for each in self._behaviors if each.finished]
-            )
+            # At the run's end nobody gives up a turn, so that a higher max_steps continues the same run.
+            finished = [] if self._is_finished() else [each.name for each in self._behaviors if each.finished]
+            swapped, resets = self._roster.self_play.step(steps, finished)
             if swapped or resets:
                 self._roster.seat_opponents()
         progress = {
@@ -174,6 +176,7 @@ class Loop:
         self._saves += 1
         env, report = self._env, self._unread
         state: State = {
+            "seed": self._seed,
             "saves": self._saves,
             "scene_steps": self._scene_steps,
             "full_names": list(self._roster.seats),
@@ -182,10 +185,7 @@ class Loop:
         }
         if report and isinstance(env, Resumable):
             state |= {"environment": env.state(), "report": _report_state(report)}
-        for behavior in self._behaviors:
-            if behavior.is_open:
-                self._archive.save(behavior, state, at_exit)
-                behavior.saved_step = behavior.step
+        self._archive.save([behavior for behavior in self._behaviors if behavior.is_open], state, at_exit)
 
 
 def _player_count(report: Report) -> int:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from mlagents_tf.core.errors import InputError
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -15,6 +17,16 @@ class RunOptions:
     save_freq: int | None = None
     """Steps of the scene between checkpoints, beside each behavior's `checkpoint_interval`."""
 
+    def __post_init__(self) -> None:
+        if self.resume and self.force:
+            raise InputError("--resume continues a run and --force overwrites it. Pass only one of them.")
+        if self.save_freq is not None and self.save_freq < 1:
+            raise InputError(f"--save-freq is {self.save_freq}, but must be 1 or more.")
+        if self.lesson < 0:
+            raise InputError(f"--lesson is {self.lesson}, but must be 0 or more.")
+        if self.engine not in ("feed", "compiled"):
+            raise InputError(f"The engine is {self.engine!r}, but must be feed or compiled.")
+
 
 @dataclass(frozen=True)
 class RunResult:
@@ -25,4 +37,4 @@ class RunResult:
     models: dict[str, Path]
     """By behavior: the ONNX file. Empty after inference."""
     interrupted: bool
-    """SIGINT or SIGTERM ended the run, which is saved all the same."""
+    """A signal ended the run, which is saved all the same."""

@@ -2,12 +2,10 @@
 
 import dataclasses
 import logging
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 
 from mlagents_tf.config.dump import dump_config
-from mlagents_tf.config.schema import BehaviorSettings, Config
+from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import split_team
 from mlagents_tf.core.seeds import generator
@@ -46,7 +44,6 @@ class Roster:
         self._config, self._env, self._folder, self._archive = config, env, folder, archive
         self._options, self._progress = options, progress
         self._seed, self._inference = config.env_settings.seed, config.checkpoint_settings.inference
-        self._scratch = tempfile.TemporaryDirectory()  # Takes the summaries of inference.
         self._has_begun = False
         self.behaviors: dict[str, Behavior] = {}
         self.seats: dict[str, Seat] = {}
@@ -57,7 +54,7 @@ class Roster:
         )
 
     def admit(self, full_names: Iterable[str], keeps_episodes: bool = False) -> None:
-        """Make a behavior or a team for each name that is new. Nothing is written until all are ready.
+        """Make a behavior or a team for each name that is new. Nothing is written until `open`.
 
         Args:
             keeps_episodes: the environment goes on from where a checkpoint left it.
@@ -78,9 +75,7 @@ class Roster:
             self.seats[full_name] = Seat(behavior, number, behavior.team(number))
             if not self._inference:
                 self.self_play.join(name, number)
-        if new:
-            self.seat_opponents()
-            self._open()
+        self.seat_opponents()
 
     def seat_opponents(self) -> None:
         for seat in self.seats.values():
@@ -88,19 +83,20 @@ class Roster:
                 seat.number, self.self_play.opponent_weights(seat.behavior.name, seat.number)
             )
 
-    def _settings(self, name: str) -> BehaviorSettings:
-        config = self._config
-        settings = config.for_late_behavior(name) if self._has_begun else config.for_behavior(name)
-        if not config.has_section(name) and (self._has_begun or not config.has_defaults):
-            logger.warning(
-                "%s has no section for the behavior %s, which trains on the defaults.", config.source, name
-            )
-        return settings
-
     def _add(self, name: str, full_name: str, keeps_episodes: bool) -> None:
-        settings, player = self._settings(name), self._env.player
-        behavior = Behavior(name, self._env.specs[full_name], settings, player, self._seed, self._options)
+        config, spec, player = self._config, self._env.specs[full_name], self._env.player
+        settings = config.for_late_behavior(name) if self._has_begun else config.for_behavior(name)
+        behavior = Behavior(name, spec, settings, player, self._seed, self._options, self._progress)
         self.behaviors[name] = behavior
+        if not config.has_section(name) and (self._has_begun or not config.has_defaults):
+            # The built-in max_steps is nobody's choice, and must not prolong a run whose length was chosen.
+            behavior.is_awaited = config.has_defaults or not (self._has_begun and config.sections)
+            logger.warning(
+                "%s has no section for the behavior %s, which trains on the defaults%s.",
+                config.source,
+                name,
+                "" if behavior.is_awaited else " until the others finish",
+            )
         behavior.trains = not self._inference
         self._archive.fill(behavior)
         if not keeps_episodes:
@@ -111,7 +107,10 @@ class Roster:
             try_export(behavior.policy())
         _introduce(behavior, player.counts_scene_steps)
 
-    def _open(self) -> None:
+    def open(self) -> None:
+        """Write the configuration, and let the new behaviors write. Only now does --force remove a run."""
+        if not self.behaviors:
+            return
         if not self._inference:
             if not self._has_begun:
                 self._folder.remove_partial_files()
@@ -121,13 +120,11 @@ class Roster:
         self._has_begun = True
         for name, behavior in self.behaviors.items():
             if not behavior.is_open:
-                folder = Path(self._scratch.name) if self._inference else self._folder.behavior(name)
-                behavior.open(folder, self._progress)
+                behavior.open(None if self._inference else self._folder.behavior(name))
 
     def close(self) -> None:
         for behavior in self.behaviors.values():
             behavior.close()
-        self._scratch.cleanup()
 
 
 def _introduce(behavior: Behavior, counts_scene_steps: bool) -> None:

@@ -6,10 +6,11 @@ import os
 import secrets
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.types import State
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.envs.make import make_env
 from mlagents_tf.graph.startup import import_tensorflow
@@ -42,7 +43,7 @@ def train(
         env: one from `make_env`, which the caller closes; or a name for `make_env`. By default the config's
             `env_path`, and without that the Unity editor.
         run_dir: by default the config's `results_dir` and `run_id`.
-        seed: by default the config's, and without that a random one.
+        seed: by default the config's; without that a resumed run's own, or else a random one.
         resume: continue the run in `run_dir`.
         force: overwrite the run in `run_dir`.
         engine: `compiled` runs updates with XLA, and `feed` op by op.
@@ -53,54 +54,65 @@ def train(
     Raises:
         MlAgentsError: after saving what there is to save. SIGINT and SIGTERM end the run without an error.
     """
-    if save_freq is not None and save_freq < 1:
-        raise InputError(f"--save-freq is {save_freq}, but must be 1 or more.")
-    config.check_usable()
-    config = _settled(config, env, seed)
-    place, inference = config.checkpoint_settings, config.checkpoint_settings.inference
-    folder = RunFolder(run_path(place.results_dir, place.run_id) if run_dir is None else Path(run_dir))
-    if inference and not place.initialize_from:
-        resume = resume or bool(folder.saved_behaviors())
     options = RunOptions(resume, force, engine, cpu, lesson, save_freq)
+    config.check_usable()
+    if isinstance(env, str):
+        config = _with_env_settings(config, env_path=env)
+    if seed is not None and seed != -1:
+        if seed < 0:
+            raise InputError(f"The seed is {seed}, but must be 0 or more, or -1 for a random one.")
+        config = _with_env_settings(config, seed=seed)
+    place = config.checkpoint_settings
+    folder = RunFolder(run_path(place.results_dir, place.run_id) if run_dir is None else Path(run_dir))
+    if resume:
+        folder.require_run()
+    elif place.inference and not place.initialize_from:
+        resume = bool(folder.saved_behaviors())
 
     with ExitStack() as stack:
         interrupts = stack.enter_context(Interrupts())
-        if not inference:
-            folder.check(resume=resume, force=force)
+        if not place.inference:
             stack.enter_context(folder.locked())
+            if not resume and not force:
+                folder.require_unused()
 
-        def launch() -> Environment:
-            if not (env is None or isinstance(env, str)):
-                return env
-            settings = config.env_settings
-            started = make_env(
-                settings.env_path,
-                seed=settings.seed,
-                settings=settings,
-                engine=config.engine_settings,
-                log_dir=folder.logs,
-            )
-            return stack.enter_context(closing(started))
+        def launch(config: Config) -> Environment:
+            if env is None or isinstance(env, str):
+                return stack.enter_context(closing(_make_env(config, folder)))
+            return env
 
         # A new run's build loads while TensorFlow does. A resume is checked before its build is started.
-        environment = None if resume else launch()
+        if not resume:
+            config = _seeded(config, None)
+            environment = launch(config)
         import_tensorflow()
         from mlagents_tf.run.archive import Archive
         from mlagents_tf.run.ending import run_to_the_end
 
         archive = Archive(folder, config, resume)
-        return run_to_the_end(config, environment or launch(), folder, archive, options, interrupts)
+        if resume:
+            config = _seeded(config, archive.run_state)
+            environment = launch(config)
+        return run_to_the_end(config, environment, folder, archive, options, interrupts)
 
 
-def _settled(config: Config, env: Environment | str | None, seed: int | None) -> Config:
-    """With the seed and the environment's name as they will be recorded."""
+def _with_env_settings(config: Config, **changes: Any) -> Config:
+    return dataclasses.replace(config, env_settings=dataclasses.replace(config.env_settings, **changes))
+
+
+def _seeded(config: Config, saved: State | None) -> Config:
+    if config.env_settings.seed != -1:
+        return config
+    if saved:
+        return _with_env_settings(config, seed=saved["seed"])
+    seed = secrets.randbelow(_DRAWN_SEEDS)
+    logger.info("Drew the seed %d.", seed)
+    return _with_env_settings(config, seed=seed)
+
+
+def _make_env(config: Config, folder: RunFolder) -> Environment:
     settings = config.env_settings
-    if seed is None or seed == -1:
-        seed = settings.seed
-    if seed == -1:
-        seed = secrets.randbelow(_DRAWN_SEEDS)
-        logger.info("Drew the seed %d.", seed)
-    if seed < 0:
-        raise InputError(f"The seed is {seed}, but must be 0 or more, or -1 for a random one.")
-    name = env if isinstance(env, str) else settings.env_path
-    return dataclasses.replace(config, env_settings=dataclasses.replace(settings, seed=seed, env_path=name))
+    logs = None if config.checkpoint_settings.inference else folder.logs  # A trainer may be writing there.
+    return make_env(
+        settings.env_path, seed=settings.seed, settings=settings, engine=config.engine_settings, log_dir=logs
+    )
