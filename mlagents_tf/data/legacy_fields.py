@@ -33,7 +33,7 @@ def from_legacy_fields(fields: Mapping[str, np.ndarray], behavior: BehaviorSpec)
     """Takes either release's names. Drops fields of width 0, and those that this behavior has no use for."""
     names = {theirs: ours for ours, theirs in _field_names(behavior, "0.15").items()}
     shapes = row_shapes(behavior)
-    columns = {}
+    columns: Columns = {}
     for field, column in fields.items():
         name = names.get(field, field)
         if 0 in column.shape[1:] or (name in ("prev_action", "action_mask") and not behavior.branches):

@@ -11,7 +11,7 @@ import numpy as np
 from mlagents_tf.config.load import load_config
 from mlagents_tf.config.schema import BehaviorSettings, GAILSettings
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import atomic_path
+from mlagents_tf.core.hdf5 import create_hdf5
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.data.columns import Columns
 
@@ -81,7 +81,7 @@ def read_datasets(path: Path) -> Columns:
 
 
 def write_datasets(path: Path, datasets: Columns) -> None:
-    with atomic_path(path) as temporary, h5py.File(temporary, "w") as file:
+    with create_hdf5(path) as file:
         for name, values in datasets.items():
             file[name] = values
 

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from mlagents_tf.ppo.losses import clipped_policy_loss, clipped_value_loss
+from tests.graph.evaluating import evaluate, gradients
+
+
+def test_the_policy_earns_nothing_past_the_clip_but_pays_in_full():
+    inputs = {
+        "log_prob": np.log([1.1, 2, 2, 0.5, 0.5]).tolist(),
+        "old_log_prob": [0] * 5,
+        "advantage": [1, 1, -1, 1, -1],
+        "epsilon": 0.2,
+    }
+
+    assert evaluate(clipped_policy_loss, **inputs) == pytest.approx([-1.1, -1.2, 2, -0.5, 0.8])
+    assert gradients(clipped_policy_loss, **inputs)["log_prob"] == pytest.approx([-1.1, 0, 2, -0.5, 0])
+
+
+def test_the_value_earns_nothing_past_the_clip_but_pays_in_full():
+    inputs = {"value": [1.25, 3, -1], "old_value": [1, 1, 1], "target": [3, 3, 3], "epsilon": 0.5}
+
+    assert evaluate(clipped_value_loss, **inputs).tolist() == [1.75**2, 1.5**2, 4**2]
+    assert gradients(clipped_value_loss, **inputs)["value"] == [-3.5, 0, -8]
+
+
+def test_a_column_that_would_broadcast_is_refused():
+    with pytest.raises(ValueError, match=r"value has shape \[2, 1\], expected \[N\]"):
+        evaluate(clipped_value_loss, value=[[1], [1]], old_value=[0, 0], target=[0, 0], epsilon=0.2)
