@@ -20,6 +20,7 @@ from mlagents_tf.compare.results import Group
 from mlagents_tf.sweep.recipe import Recipe, make_recipe
 from mlagents_tf.sweep.trainers import find_trainer
 
+_SCENARIOS = ("reach-ppo", "reach-sac", "recall-ppo", "recall-sac")
 _AGENTS = 12
 _OURS = {"ours-legacy": "legacy", "ours-corrected": "corrected"}
 _OFFICIAL = {peer.release: name for name, peer in peers.PEERS.items()}
@@ -42,7 +43,7 @@ def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
     verdicts = [f"Against {release}" for release in _OFFICIAL]
     table = [["Scenario", "Trainer", *scenarios.SCORE_COLUMNS, "Seconds", *verdicts]]
     panels: dict[str, dict[str, Group]] = {}
-    for scenario in scenarios.SCENARIOS:
+    for scenario in _SCENARIOS:
         runs = scenarios.finished_runs(arguments.out / scenario, TRAINERS, arguments.seeds)
         for trainer, own in runs.items():
             group = panels.setdefault(scenario, {})[trainer] = scenarios.read_group(own)
@@ -73,7 +74,7 @@ def _plot(panels: dict[str, dict[str, Group]]) -> Figure:
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.comparison", description=__doc__)
     parser.add_argument("--trainers", nargs="+", choices=TRAINERS, default=TRAINERS)
-    parser.add_argument("--scenarios", nargs="+", choices=scenarios.SCENARIOS, default=scenarios.SCENARIOS)
+    parser.add_argument("--scenarios", nargs="+", choices=_SCENARIOS, default=_SCENARIOS)
     scenarios.add_common_arguments(parser, "comparison")
     arguments = parser.parse_args(argv)
     failed = []

@@ -35,12 +35,13 @@ SCENARIOS: dict[str, dict[str, Any]] = {
     "reach-sac": _SAC | _REACH | {"tau": 0.02, "max_steps": 20_000},
     "recall-ppo": _PPO | _RECALL | {"beta": 1e-2, "max_steps": 15_000},
     "recall-sac": _SAC | _RECALL | {"tau": 0.005, "max_steps": 10_000},
+    "look-ppo": _PPO | {"batch_size": 64, "num_layers": 1, "beta": 1e-2, "max_steps": 8000},
 }
 """In the flat form, where SAC updates once per exchange with the player."""
-_GAMMAS = {"reach-sac": 0.9}
+_GAMMAS = {"reach-sac": 0.9, "look-ppo": 0.9}
 
 
-def scenario_config(name: str, steps: int | None, **changes: Any) -> Config:
+def scenario_document(name: str, steps: int | None, **changes: Any) -> dict[str, Any]:
     steps = steps or SCENARIOS[name]["max_steps"]
     shared = {
         "learning_rate": 1e-3,
@@ -49,7 +50,11 @@ def scenario_config(name: str, steps: int | None, **changes: Any) -> Config:
         "max_steps": steps,
         "summary_freq": max(steps // 20, 1),
     }
-    return config_from_mapping({"default": SCENARIOS[name] | shared | changes})
+    return {"default": SCENARIOS[name] | shared | changes}
+
+
+def scenario_config(name: str, steps: int | None, **changes: Any) -> Config:
+    return config_from_mapping(scenario_document(name, steps, **changes))
 
 
 def add_common_arguments(parser: argparse.ArgumentParser, name: str) -> None:

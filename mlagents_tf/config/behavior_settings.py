@@ -224,7 +224,7 @@ class BehavioralCloningSettings:
     samples_per_update: Count = 0
     """The most demonstration steps used in each epoch. With 0, all."""
     num_epoch: Size | None = None
-    """Passes in each round, if not the trainer's."""
+    """Passes in each round. By default 3."""
     batch_size: Size | None = None
     """Steps in each update, if not the trainer's."""
 

@@ -16,7 +16,7 @@ class Unrolled(NamedTuple):
     outputs: tf.Tensor
     """[N, output_size]."""
     memories: tf.Tensor
-    """[N, m]: the memory after each step. It carries no gradient."""
+    """[N, m]: the memory after each step."""
 
 
 class Cell(ABC):
@@ -34,8 +34,7 @@ class Cell(ABC):
     def __call__(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
         """Run [N, input_size] rows as B sequences of `length` steps, each from its row of `memory` [B, m]."""
         if isinstance(length, int) and length == 1:
-            output, memory = self.step(x, memory)
-            return Unrolled(output, tf.stop_gradient(memory))
+            return Unrolled(*self.step(x, memory))
         return self._scan(x, memory, length)
 
     def _project(self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, length: Length) -> tf.Tensor:
@@ -79,7 +78,7 @@ class LSTM(Cell):
     def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
         projected = self._project(x, self.kernel, self.bias, length)
         hs, cs = lstm_scan(projected, self.kernel[self.input_size :], *self._halves(memory))
-        return Unrolled(_rows(hs), tf.stop_gradient(_rows(tf.concat([cs, hs], axis=2))))
+        return Unrolled(_rows(hs), _rows(tf.concat([cs, hs], axis=2)))
 
 
 class GRU(Cell):
@@ -112,7 +111,7 @@ class GRU(Cell):
             self.candidate_kernel[self.input_size :],
             memory,
         )
-        return Unrolled(_rows(hs), tf.stop_gradient(_rows(hs)))
+        return Unrolled(_rows(hs), _rows(hs))
 
 
 def make_cell(store: Store, scope: str, kind: str, input_size: int, memory_size: int) -> Cell | None:
@@ -134,4 +133,5 @@ def memories_before(initial: tf.Tensor, memories: tf.Tensor, length: Length) -> 
 
 def memory_after(initial: tf.Tensor, memories: tf.Tensor, length: Length, steps: tf.Tensor) -> tf.Tensor:
     """[B, m] memory of each sequence after its own number of `steps` [B], which may be 0."""
-    return tf.gather(_history(initial, memories, length), steps, batch_dims=1)
+    chosen = tf.one_hot(steps, length + 1)[:, :, None]  # Not a gather, whose gradient is a slow scatter.
+    return tf.reduce_sum(_history(initial, memories, length) * chosen, axis=1)

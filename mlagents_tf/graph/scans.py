@@ -2,7 +2,7 @@
 
 Automatic differentiation of a loop accumulates the recurrent kernel's gradient one step at a time and
 saves every intermediate. Here only the part that is truly sequential stays in the loop; the rest is a few
-large operations over all steps. No gradient reaches the initial memory, which is always an input.
+large operations over all steps.
 """
 
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def lstm_gates(logits: tf.Tensor) -> Tensors:
 def lstm_scan(
     projected: tf.Tensor, kernel: tf.Tensor, c0: tf.Tensor, h0: tf.Tensor
 ) -> tuple[Tensors, Callable[..., Tensors]]:
-    """h and c after each step, both [T, B, units]. Only h carries a gradient.
+    """h and c after each step, both [T, B, units].
 
     Args:
         projected: [T, B, 4 * units] the input's and the bias's share of the gates.
@@ -53,7 +53,7 @@ def lstm_scan(
 
     hs, cs, logits = tf.scan(forward, projected, (h0, c0, projected[0]), parallel_iterations=1)
 
-    def gradient(d_hs: tf.Tensor, _: tf.Tensor) -> Tensors:
+    def gradient(d_hs: tf.Tensor, d_cs: tf.Tensor) -> Tensors:
         write, candidate, forget, read = lstm_gates(logits)
         squashed = tf.tanh(cs)
         h_by_c = read * (1 - tf.square(squashed))
@@ -66,19 +66,20 @@ def lstm_scan(
         transposed = tf.transpose(kernel)
 
         def backward(later: Tensors, step: Tensors) -> Tensors:
-            d_output, h_by_c, forget, slopes = step
+            d_output, d_cell, h_by_c, forget, slopes = step
             d_h = d_output + tf.matmul(later[0], transposed)
-            d_c = later[1] + d_h * h_by_c
+            d_c = d_cell + later[1] + d_h * h_by_c
             return tf.concat([d_c, d_c, d_c, d_h], axis=1) * slopes, d_c * forget
 
-        d_logits, _ = tf.scan(
+        d_logits, d_previous_cs = tf.scan(
             backward,
-            (d_hs, h_by_c, forget, tf.concat(slopes, axis=2)),
+            (d_hs, d_cs, h_by_c, forget, tf.concat(slopes, axis=2)),
             (tf.zeros_like(projected[0]), tf.zeros_like(c0)),
             parallel_iterations=1,
             reverse=True,
         )
-        return d_logits, _summed_outer(_previous(h0, hs), d_logits), None, None
+        d_kernel = _summed_outer(_previous(h0, hs), d_logits)
+        return d_logits, d_kernel, d_previous_cs[0], tf.matmul(d_logits[0], transposed)
 
     return (hs, cs), gradient
 
@@ -125,7 +126,7 @@ def gru_scan(
             d_gates = tf.concat([d_reset_h, d_h], axis=1) * gate_slopes
             return d_h * keep + d_reset_h * reset + tf.matmul(d_gates, gate_transposed), d_gates, d_candidate
 
-        _, d_gates, d_candidates = tf.scan(
+        d_previous_hs, d_gates, d_candidates = tf.scan(
             backward,
             (d_hs, reset, keep, candidate_slope, gate_slopes),
             (tf.zeros_like(h0), tf.zeros_like(gates[0]), tf.zeros_like(h0)),
@@ -133,6 +134,6 @@ def gru_scan(
             reverse=True,
         )
         d_kernels = _summed_outer(before, d_gates), _summed_outer(reset * before, d_candidates)
-        return d_gates, d_candidates, *d_kernels, None
+        return d_gates, d_candidates, *d_kernels, d_previous_hs[0]
 
     return hs, gradient

@@ -47,6 +47,8 @@ class Variables:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
+        self.initializers: Mapping[str, Initializer] = {}
+        """Each replaces the initialiser of the variables whose names end with its key."""
         self.by_name: dict[str, tf.Variable] = {}
         self.roles: dict[str, Role] = {}
         self.uninitialized: dict[str, np.ndarray] = {}
@@ -54,6 +56,7 @@ class Variables:
     def get(self, name: str, shape: Shape, initializer: Initializer, role: Role = "weight") -> tf.Variable:
         if name in self.by_name:
             raise ValueError(f"variable {name} already exists")
+        initializer = next((own for key, own in self.initializers.items() if name.endswith(key)), initializer)
         # Seeded by name, so that adding a network never changes another's initial weights.
         value = initializer(generator(self._seed, "weights", name), shape)
         source = tf.compat.v1.placeholder(value.dtype, shape, "initial_value")

@@ -150,7 +150,8 @@ class Optimizer(ABC):
         if not steps:
             return memory
         memories = run(under(batch, "warmup_"), memory, steps).memories
-        return tf.stop_gradient(memory_after(memory, memories, steps, batch["warmup_steps"]))
+        warmed = memory_after(memory, memories, steps, batch["warmup_steps"])
+        return warmed if self.numerics.gradient_through_burn_in else tf.stop_gradient(warmed)
 
     def _run_policy(self, batch: Batch) -> PolicyOutput:
         memory = self._warm_up(batch, "memory", self.policy.features)

@@ -16,6 +16,7 @@ from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.graph.actor import Actor
+from mlagents_tf.graph.long_memory import LONG_MEMORY
 from mlagents_tf.graph.program import Engine
 from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.learner.optimizer import Optimizer, Rewards
@@ -63,6 +64,8 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         self.rng = generator(seed, "updates")
         spec = policy_spec(behavior, settings)
         self.runtime = Runtime(seed, thread_count(spec, settings), allow_gpu and wants_gpu(spec, settings))
+        if self.numerics.long_memory_start:
+            self.runtime.variables.initializers = LONG_MEMORY
         count_type = np.int32 if self.numerics.release == "0.15" else np.int64
         self.actor = Actor(self.runtime, spec, count_type)
         with self.runtime.graph.as_default():

@@ -1,5 +1,6 @@
 """One PPO update."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -69,9 +70,9 @@ class PPOOptimizer(Optimizer):
             new.append(tf.reduce_sum(policy.continuous.log_probs(batch["pre_action"]), axis=1))
             old.append(tf.reduce_sum(batch["continuous_log_probs"], axis=1))
         if policy.discrete:
-            # Legacy takes the stored log-probabilities for logits, and masks them a second time.
-            stored = split_branches(batch["discrete_log_probs"], self.behavior.branches)
-            acting = Categorical.masked(stored, batch["action_mask"])
+            acting = Categorical(batch["discrete_log_probs"], self.behavior.branches)
+            if not self.numerics.single_masking:  # Legacy takes the stored log-probabilities for logits.
+                acting = Categorical.masked(split_branches(*acting), batch["action_mask"])
             new.append(policy.discrete.total_log_prob(batch["discrete_action"]))
             old.append(acting.total_log_prob(batch["discrete_action"]))
         # A padding row's ratio could overflow, and infinity times a mask of 0 is NaN.
@@ -87,10 +88,9 @@ class PPOOptimizer(Optimizer):
 
         surrogate = clipped_policy_loss(*self._log_probs(policy, batch), batch["advantages"], epsilon)
         policy_loss = mean_over_valid(surrogate, mask)
+        reach = math.inf if self.numerics.unclipped_value_loss else epsilon
         errors = [
-            clipped_value_loss(
-                value[:, 0], batch[f"{name}_value_estimates"], batch[f"{name}_returns"], epsilon
-            )
+            clipped_value_loss(value[:, 0], batch[f"{name}_value_estimates"], batch[f"{name}_returns"], reach)
             for name, value in values.by_signal.items()
         ]
         value_loss = mean_over_valid(tf.add_n(errors) / len(errors), mask)

@@ -1,0 +1,89 @@
+"""Final returns on eight scenarios: the mean over the last tenth of a run's episodes, for each seed."""
+
+import argparse
+import csv
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.episodes import Run, in_workers, play, score
+from benchmarks.processes import last_line
+from benchmarks.scenarios import scenario_document
+from mlagents_tf.cli.sweep import parse_count, parse_seeds
+
+
+class Scenario(NamedTuple):
+    settings: str
+    task: str
+    options: dict[str, int]
+    steps: int | None = None
+
+    @property
+    def env(self) -> str:
+        return f"task:{self.task}?" + "&".join(f"{key}={value}" for key, value in self.options.items())
+
+    def run(self, seed: int, *overrides: str) -> Run:
+        return Run(scenario_document(self.settings, self.steps), self.env.rstrip("?"), seed, overrides)
+
+
+SCENARIOS = {
+    **{
+        name: Scenario(name, name[:-4], {})
+        for name in ("reach-ppo", "reach-sac", "recall-ppo", "recall-sac", "look-ppo")
+    },
+    # Episodes shorter than a sequence.
+    "padded-sac": Scenario("recall-sac", "recall-continuous", {"delay": 2, "jitter": 5}),
+    # The answer is due after the sequence that saw the cue.
+    "beyond-sac": Scenario("recall-sac", "recall-continuous", {"delay": 11}, 30_000),
+    "beyond-ppo": Scenario("recall-ppo", "recall-continuous", {"delay": 11}, 40_000),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scores", description=__doc__)
+    add = parser.add_argument
+    add("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    add("--seeds", type=parse_seeds, default="1-5", help="default: %(default)s")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="as for train")
+    add("--jobs", type=parse_count, default=1, help="runs at once")
+    add(
+        "--player-maker",
+        metavar="PROGRAM",
+        help="train against the builds of `PROGRAM DIR TASK ERA [OPTIONS]`",
+    )
+    add("--era", default="legacy", help="for --player-maker (default: %(default)s)")
+    arguments = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+    with tempfile.TemporaryDirectory() as folder:
+        runs: list[Run] = []
+        for name in arguments.scenarios:
+            scenario = SCENARIOS[name]
+            own = [scenario.run(seed, *arguments.set) for seed in arguments.seeds]
+            if arguments.player_maker:
+                options = [f"--{key}={value}" for key, value in scenario.options.items()]
+                build = last_line(
+                    [arguments.player_maker, Path(folder, name), scenario.task, arguments.era, *options]
+                )
+                own = [run._replace(env=build) for run in own]
+            runs += own
+        results = in_workers(play, runs, arguments.jobs)
+        print("| Scenario | Mean | By seed |\n| --- | ---: | --- |")
+        for name in arguments.scenarios:
+            scores = [score(next(results)) for _ in arguments.seeds]
+            print(
+                f"| {name} | {statistics.mean(scores):.3f} | {', '.join(f'{s:.3f}' for s in scores)} |",
+                flush=True,
+            )
+        if arguments.player_maker:
+            logs = [log.read_text("utf-8").splitlines() for log in Path(folder).glob("*/episodes-*.csv")]
+            bad = sum(int(row["bad_actions"]) for log in logs for row in csv.DictReader(log))
+            print(f"\nBad actions in the players' {len(logs)} logs: {bad}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
