@@ -20,6 +20,8 @@ class Numerics:
     """Whose checkpoint layout and statistics to follow: "0.15" or "0.23"."""
     overlaps_updates: bool = False
     """The default of the setting `overlap_updates`."""
+    signals_see_unclipped: bool = False
+    """Continuous PPO's curiosity and GAIL read the sample, not the action sent. Only 0.23 did."""
 
     mask_critic_losses: bool = _mends("D1", "SAC's losses leave out padding and burn-in rows")
     rowwise_value_backup: bool = _mends("D2", "Continuous SAC pairs each Q with its own log-probability")
@@ -63,7 +65,7 @@ def resolve_numerics(preset: str, corrections: Mapping[str, bool]) -> Numerics:
     """One of `PRESETS`, with single switches of `CORRECTIONS` set on top."""
     switches: dict[str, Any] = {
         "0.15": {},
-        "0.23": {"release": "0.23", "scheduled_epsilon_beta": True},
+        "0.23": {"release": "0.23", "signals_see_unclipped": True, "scheduled_epsilon_beta": True},
         "corrected": {"release": "0.23", "overlaps_updates": True, **dict.fromkeys(CORRECTIONS, True)},
     }[preset]
     return Numerics(**{**switches, **corrections})

@@ -20,6 +20,12 @@ class PPOTrainer(Trainer[PPOOptimizer]):
         assert isinstance(self.settings.hyperparameters, PPOSettings)
         return self.settings.hyperparameters
 
+    def process(self, trajectories: Trajectories) -> Evaluation:
+        if self.numerics.signals_see_unclipped and self.behavior.continuous:
+            columns = {**trajectories.columns, "continuous_action": trajectories.columns["pre_action"]}
+            trajectories = dataclasses.replace(trajectories, columns=columns)
+        return super().process(trajectories)
+
     def _ends_for_good(self, trajectories: Trajectories) -> np.ndarray:
         return trajectories.terminated
 
@@ -47,7 +53,7 @@ class PPOTrainer(Trainer[PPOOptimizer]):
             return []
         self.normalize_advantages()
         signals = optimizer.learned_signals.values()
-        names = {name for each in (optimizer, *signals) for name in each.program.placeholders}
+        names = set(optimizer.program.placeholders).union(*(each.program.placeholders for each in signals))
         sequences, size, results = len(buffer) // buffer.sequence_length, self._sequences_per_batch, []
         for _ in range(self._hyperparameters.num_epoch):
             order = self.rng.permutation(sequences)[: sequences // size * size]

@@ -43,9 +43,8 @@ class Cadence:
         return Due(*due)
 
     def continue_from(self, step: int) -> None:
-        """Owe nothing for the steps so far."""
-        counted = step - self._settings.buffer_init_steps
-        self._counts = [max(1, int(counted / period)) if period else 1 for period in self._periods]
+        """Count `step` steps as paid for. The whole step count, as 0.23 resumes, pauses for `buffer_init_steps`."""
+        self._counts = [max(1, int(step / period)) if period else 1 for period in self._periods]
 
     def state(self) -> State:
         return {"scene_steps": self._scene_steps, "counts": self._counts, "rule": self._rule()}
@@ -53,7 +52,7 @@ class Cadence:
     def load_state(self, state: State, step: int) -> None:
         self._scene_steps, self._counts = state["scene_steps"], state["counts"]
         if state["rule"] != self._rule():
-            self.continue_from(step)
+            self.continue_from(step - self._settings.buffer_init_steps)
 
     def _rule(self) -> list[float]:
         return [*self._periods, self._settings.buffer_init_steps]
