@@ -1,17 +1,25 @@
 """Which variables a checkpoint holds beside the networks', and how saved values get into a graph."""
 
-from collections.abc import Mapping
+import logging
+import re
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PolicySpec
+from mlagents_tf.data.columns import Columns
+from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.graph.variables import Variables, filled
 from mlagents_tf.learner.optimizer import Optimizer
 
 FORMAT_NAME = "mlagents_tf/format_version"
 """Present only in the checkpoints that we wrote."""
 FORMAT_VERSION = 1
+_BEFORE_0_15 = ("main_graph_0", "policy/encoder/")  # How PPO's and SAC's first layers were named.
+_NUMBERED = re.compile(r"(optimizer/)?Variable(_\d+)?")
+
+logger = logging.getLogger(__name__)
 
 
 def add_bookkeeping(store: Variables, spec: PolicySpec, release: str, count_type: type) -> None:
@@ -33,23 +41,59 @@ def add_bookkeeping(store: Variables, spec: PolicySpec, release: str, count_type
 
 def restore_variables(optimizer: Optimizer, tensors: Mapping[str, np.ndarray], source: str) -> None:
     """Load a whole checkpoint, ours or the legacy trainer's. Nothing changes unless all of it fits."""
-    store, values = optimizer.runtime.variables, {}
-    from_legacy = FORMAT_NAME not in tensors
-    keeps_defect = from_legacy and not optimizer.numerics.resume_from_config  # D15
-    for name, variable in store.by_name.items():
-        role = store.roles[name]
-        if role == "constant" or (role == "setting" and not keeps_defect):
-            continue
-        if name not in tensors and role in ("setting", "extra"):
-            continue
-        if name not in tensors or tensors[name].shape != tuple(variable.shape):
-            found = f"has shape {list(tensors[name].shape)}" if name in tensors else "is missing"
-            raise InputError(
-                f"{source} does not fit these settings: its variable {name} {found}, where the network needs "
-                f"{list(variable.shape)}. Use the network_settings and reward_signals that it was trained with, "
-                "or start a new run from its policy with --initialize-from."
-            )
-        values[name] = tensors[name]
-    if from_legacy and not keeps_defect:
+    store, from_legacy = optimizer.runtime.variables, FORMAT_NAME not in tensors
+    _require_fit(store, tensors, source)
+    values = {
+        name: tensors[name]
+        for name, role in store.roles.items()
+        if role not in ("constant", "setting") and name in tensors
+    }
+    if from_legacy and optimizer.numerics.resume_from_config:
         values |= {signal.updated_name: np.ones(()) for signal in optimizer.learned_signals.values()}
+    elif from_legacy:
+        values |= _saved_constants(optimizer.runtime, tensors, source)
     optimizer.runtime.write(values)
+
+
+def _require_fit(store: Variables, tensors: Mapping[str, np.ndarray], source: str) -> None:
+    if any(name.startswith(_BEFORE_0_15) for name in tensors):
+        raise InputError(
+            f"{source} is from before ML-Agents 0.15, whose networks differ, so it cannot be continued. "
+            f"Start a new run from its weights: another --run-id, and --initialize-from {source}"
+        )
+    if fault := next(_misfits(store, tensors), None):
+        raise InputError(
+            f"{source} does not fit these settings: {fault}. Use the trainer_type, network_settings, "
+            "reward_signals and behavioral_cloning that it was trained with, or start a new run from its "
+            "policy with --initialize-from."
+        )
+
+
+def _misfits(store: Variables, tensors: Mapping[str, np.ndarray]) -> Iterator[str]:
+    for name, variable in store.by_name.items():
+        if store.roles[name] in ("weight", "state") and name not in tensors:
+            yield f"it has no variable {name}"
+        elif name in tensors and tensors[name].shape != tuple(variable.shape):
+            yield f"its {name} has shape {list(tensors[name].shape)}, not {list(variable.shape)}"
+    # A part left out would change the policy, or shift the numbers of the other parts' scalars.
+    for name in sorted(tensors.keys() - store.by_name.keys()):
+        if name.endswith(("/kernel", "/bc_adam", "running_mean")):
+            yield f"they have no place for its {name}"
+
+
+def _saved_constants(runtime: Runtime, tensors: Mapping[str, np.ndarray], source: str) -> Columns:
+    """The checkpoint's constant rates (D15). They are only numbered, so none if a schedule has changed."""
+    store = runtime.variables
+    if set(filter(_NUMBERED.fullmatch, tensors)) != set(filter(_NUMBERED.fullmatch, store.by_name)):
+        return {}
+    configured = runtime.read([name for name, role in store.roles.items() if role == "setting"])
+    for name, value in configured.items():
+        if not np.isclose(tensors[name], value, rtol=1e-6, atol=0):
+            logger.warning(
+                "%s holds the constant %g where the config has %g. As in ML-Agents, the checkpoint wins; "
+                "to use the config, pass --set corrections.resume_from_config=true.",
+                source,
+                tensors[name],
+                value,
+            )
+    return {name: tensors[name] for name in configured}

@@ -1,13 +1,14 @@
 """`last_replay_buffer.hdf5`, the legacy trainers' replay buffer: one float32 dataset per field."""
 
+import logging
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import atomic_path
-from mlagents_tf.core.types import BehaviorSpec
+from mlagents_tf.core.hdf5 import create_hdf5
+from mlagents_tf.core.types import BehaviorSpec, pixels
 from mlagents_tf.data.buffer import NO_ROW, Buffer
 from mlagents_tf.data.columns import ACTIONS, Columns, observation_names, row_shapes, take
 from mlagents_tf.data.legacy_fields import from_legacy_fields, to_legacy_fields
@@ -15,61 +16,90 @@ from mlagents_tf.data.trajectories import scatter
 
 FILE_NAME = "last_replay_buffer.hdf5"
 _CHUNK_ROWS = 2048
+_UNUSED = ("pre_action", "continuous_log_probs", "discrete_log_probs")
+
+logger = logging.getLogger(__name__)
 
 
-def _placeholder_fields(behavior: BehaviorSpec, rows: int) -> Columns:
-    """Fields that the legacy trainer expects even where they mean nothing."""
-    width = behavior.continuous or len(behavior.branches)
-    return {
-        "vector_obs": np.zeros((rows, 0)),
-        "next_vector_obs": np.zeros((rows, 0)),
-        "prev_action": np.zeros((rows, width)),
-        "action_mask": np.ones((rows, behavior.continuous)),
-    }
+def _fields(columns: Columns, behavior: BehaviorSpec, release: str) -> Columns:
+    """Exactly the release's fields, even those that mean nothing: it needs all to be equally long."""
+    rows, branches = len(columns["masks"]), len(behavior.branches)
+    widths = {"vector_obs": 0, "next_vector_obs": 0}
+    if release == "0.15":
+        widths["prev_action"] = behavior.continuous or branches
+        filler = {"action_mask": np.ones((rows, behavior.continuous))}
+    else:
+        widths |= {"prev_action": branches, "action_mask": 0}
+        widths |= dict.fromkeys((*ACTIONS, "continuous_log_probs", "discrete_log_probs"), 0)
+        filler, columns = {}, {name: column for name, column in columns.items() if name != "pre_action"}
+    filler |= {name: np.zeros((rows, width)) for name, width in widths.items()}
+    return to_legacy_fields(filler | columns, behavior, release)
 
 
 def write_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, release: str) -> None:
     rows = np.arange(buffer.steps.start, buffer.steps.end)
-    with atomic_path(path) as temporary, temporary.open("wb+") as raw, h5py.File(raw, "w") as file:
+    with create_hdf5(path) as file:
         for first in range(0, len(rows), _CHUNK_ROWS):
             chunk = rows[first : first + _CHUNK_ROWS]
-            columns = _placeholder_fields(behavior, len(chunk)) | buffer.read_all(chunk)
-            for name, field in to_legacy_fields(columns, behavior, release).items():
+            for name, field in _fields(buffer.read_all(chunk), behavior, release).items():
                 if name not in file:
-                    packing = {"compression": "gzip", "compression_opts": 1} if field.size else {}
-                    file.create_dataset(name, (len(rows), *field.shape[1:]), np.float32, **packing)
+                    # HDF5's own choice of blocks would have each compressed again by many of our chunks.
+                    block = (min(len(rows), 16 if field.ndim == 4 else _CHUNK_ROWS), *field.shape[1:])
+                    packing = {"compression": "gzip", "compression_opts": 1, "chunks": block}
+                    shape = (len(rows), *field.shape[1:])
+                    file.create_dataset(name, shape, np.float32, **(packing if field.size else {}))
                 if field.size:
                     file[name][first : first + len(chunk)] = field
 
 
 def read_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, memory_size: int) -> None:
     """Append the file's rows. A run that reached `max_steps` left none."""
-    shapes = {name: shape for name, (shape, _) in row_shapes(behavior).items()}
-    observations = observation_names(behavior)
-    needed = {name: shapes[name] for name in (*observations, *ACTIONS, "action_mask") if name in shapes}
-    needed |= {f"next_{name}": shapes[name] for name in observations}
-    needed |= dict.fromkeys(("environment_rewards", "done", "masks"), ())
-    optional = ("pre_action", "continuous_log_probs", "discrete_log_probs")
-    if memory_size:
-        needed |= {"memory": (memory_size,)} | {
-            name: shapes[name] for name in shapes.keys() & {"prev_action"}
-        }
+    needed, observations = _needed_shapes(behavior, memory_size), observation_names(behavior)
     try:
         with h5py.File(path, "r") as file:
-            rows = len(file["masks"]) if len(file) else 0
-            for first in range(0, rows, _CHUNK_ROWS):
+            for first in range(0, len(file["masks"]) if len(file) else 0, _CHUNK_ROWS):
                 fields = {name: file[name][first : first + _CHUNK_ROWS] for name in file}
-                columns = from_legacy_fields(fields, behavior)
-                for name, shape in needed.items():
-                    if name not in columns or columns[name].shape != (len(fields["masks"]), *shape):
-                        raise ValueError(f"its {name} does not fit this behavior")
-                _append(
-                    buffer, {n: c for n, c in columns.items() if n in needed or n in optional}, observations
-                )
-    except (OSError, KeyError, ValueError) as error:
+                _append(buffer, _checked(fields, behavior, needed), observations)
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"Cannot use {path}: {error}. Move it away to go on with an empty buffer."
         ) from error
+    logger.info("Took %s rows of replay buffer from %s.", f"{len(buffer):,}", path)
+
+
+def _needed_shapes(behavior: BehaviorSpec, memory_size: int) -> dict[str, tuple[int, ...]]:
+    shapes = {name: shape for name, (shape, _) in row_shapes(behavior).items()}
+    observations = observation_names(behavior)
+    names = (*observations, *ACTIONS, "action_mask", "environment_rewards", "done", "masks")
+    needed = {name: shapes[name] for name in names if name in shapes}
+    needed |= {f"next_{name}": shapes[name] for name in observations}
+    if memory_size:
+        needed["memory"] = (memory_size,)
+    if memory_size and behavior.branches:
+        needed["prev_action"] = shapes["prev_action"]
+    return needed
+
+
+def _checked(fields: Columns, behavior: BehaviorSpec, needed: dict[str, tuple[int, ...]]) -> Columns:
+    """The columns that SAC trains on, and those that are only there to be written back."""
+    for name, field in fields.items():
+        if not np.isfinite(field).all():
+            raise ValueError(f"its {name} holds a number that is not finite")
+    columns, rows = from_legacy_fields(fields, behavior), len(fields["masks"])
+    shapes = {name: shape for name, (shape, _) in row_shapes(behavior).items() if name in _UNUSED}
+    shapes = {name: shape for name, shape in shapes.items() if name in columns} | needed
+    for name, shape in shapes.items():
+        if name not in columns or columns[name].shape != (rows, *shape):
+            raise ValueError(f"its {name} does not fit this behavior")
+    return {name: columns[name] for name in shapes}
+
+
+def _compact(images: np.ndarray, stored: np.ndarray | None) -> np.ndarray:
+    """As bytes, a quarter of the size, as long as that has lost nothing."""
+    if stored is not None and stored.dtype != np.uint8:
+        return images
+    narrow = np.rint(images.clip(0, 1) * 255).astype(np.uint8)
+    return narrow if np.array_equal(pixels(narrow), images) else images
 
 
 def _append(buffer: Buffer, columns: Columns, names: tuple[str, ...]) -> None:
@@ -85,6 +115,8 @@ def _append(buffer: Buffer, columns: Columns, names: tuple[str, ...]) -> None:
     for name in names:
         observations[name] = scatter(steps[name], numbers, len(real) + (~continues).sum())
         observations[name][numbers[~continues] + 1] = steps[f"next_{name}"][~continues]
+        if name != "vector_obs":
+            observations[name] = _compact(observations[name], buffer.observations.columns.get(name))
     previous = np.where(np.roll(continues, 1), buffer.steps.end + real - 1, NO_ROW)
     numbers += buffer.observations.end
     links = {"observation": numbers, "next_observation": numbers + 1, "previous": previous}

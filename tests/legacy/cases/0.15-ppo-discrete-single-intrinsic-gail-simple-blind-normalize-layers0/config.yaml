@@ -1,0 +1,29 @@
+Case:
+  trainer: ppo
+  batch_size: 12
+  buffer_size: 64
+  learning_rate: 0.003
+  learning_rate_schedule: linear
+  hidden_units: 4
+  num_layers: 0
+  normalize: true
+  vis_encode_type: simple
+  use_recurrent: false
+  sequence_length: 3
+  memory_size: 6
+  time_horizon: 64
+  max_steps: 5000
+  summary_freq: 100000
+  reward_signals:
+    gail:
+      encoding_size: 4
+      learning_rate: 0.001
+      strength: 0.3
+      gamma: 0.85
+      demo_path: expert.demo
+      use_actions: false
+      use_vail: false
+  beta: 0.01
+  epsilon: 0.2
+  lambd: 0.9
+  num_epoch: 2

@@ -1,0 +1,44 @@
+behaviors:
+  Case:
+    time_horizon: 64
+    max_steps: 5000
+    summary_freq: 100000
+    reward_signals:
+      extrinsic:
+        strength: 1.5
+        gamma: 0.95
+      curiosity:
+        encoding_size: 4
+        learning_rate: 0.001
+        strength: 0.2
+        gamma: 0.9
+      gail:
+        encoding_size: 4
+        learning_rate: 0.001
+        strength: 0.3
+        gamma: 0.85
+        demo_path: expert.demo
+        use_actions: true
+        use_vail: false
+    behavioral_cloning:
+      demo_path: expert.demo
+      strength: 0.4
+      steps: 0
+      samples_per_update: 0
+    trainer_type: ppo
+    framework: tensorflow
+    network_settings:
+      hidden_units: 4
+      num_layers: 2
+      normalize: true
+      vis_encode_type: simple
+      memory: null
+    hyperparameters:
+      batch_size: 12
+      buffer_size: 64
+      learning_rate: 0.003
+      learning_rate_schedule: constant
+      beta: 0.01
+      epsilon: 0.2
+      lambd: 0.9
+      num_epoch: 2
