@@ -22,5 +22,5 @@ behaviors:
         gamma: 0.98
         strength: 1.0
     time_horizon: 64
-    max_steps: 150000
-    summary_freq: 15000
+    max_steps: 80000
+    summary_freq: 8000

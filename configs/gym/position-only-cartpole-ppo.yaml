@@ -26,5 +26,5 @@ behaviors:
         gamma: 0.98
         strength: 200.0  # POPGym scales an episode to 1; this makes a step worth about 1.
     time_horizon: 64
-    max_steps: 300000
-    summary_freq: 30000
+    max_steps: 100000
+    summary_freq: 10000

@@ -1,0 +1,140 @@
+"""What each correction is worth: `numerics: corrected` with and without it, on a task where it acts."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.episodes import Episode, Run, in_workers, play, score
+from benchmarks.scenarios import scenario_document
+from benchmarks.scores import SCENARIOS
+from mlagents_tf.cli.sweep import parse_count, parse_seeds
+from mlagents_tf.config.numerics import CORRECTIONS
+from mlagents_tf.envs.tasks.catalog import make_task
+from mlagents_tf.envs.unity.demos import Demonstration, write_demonstration
+
+_EXPLORE = "task:explore?length=12"
+MEASURED_ON = {
+    "reach-sac": (
+        "rowwise_value_backup",
+        "copy_target_at_start",
+        "keep_timeout_observation",
+        "even_updates",
+        "single_entropy_target",
+        "summed_policy_entropy",
+        "policy_uses_both_q",
+        "fresh_target_normalizer",
+    ),
+    "reach-ppo": ("stable_normalizer", "unclipped_value_loss"),
+    "padded-sac, small buffer": (
+        "mask_critic_losses",
+        "truncate_whole_sequences",
+        "store_critic_memory",
+        "branch_q_history",
+    ),
+    "padded-ppo, policy state": (
+        "store_input_memory",
+        "pad_at_end",
+        "own_previous_action",
+        "normalize_real_advantages",
+        "scheduled_epsilon_beta",
+        "single_masking",
+        "long_memory_start",
+    ),
+    "beyond-ppo, burn_in 8": ("gradient_through_burn_in",),
+    "recall-ppo, curiosity": ("curiosity_keeps_burn_in",),
+    "explore-sac, curiosity": ("intrinsic_ignores_done",),
+    "explore-ppo, cloning": ("clean_demonstrations", "branchwise_cloning"),
+}
+"""`count_every_step` changes only a statistic, and `resume_from_config` only a resume."""
+
+
+def _setups(demonstration: Path) -> dict[str, Run]:
+    extrinsic = {"gamma": 0.99, "strength": 1.0}
+    curious = {"extrinsic": extrinsic, "curiosity": {"gamma": 0.9, "strength": 0.1, "encoding_size": 32}}
+    cloning = {"demo_path": str(demonstration), "batch_size": 10}
+    documents = {
+        "padded-sac, small buffer": ("recall-sac", 6000, {"buffer_size": 3005}),
+        "padded-ppo, policy state": (
+            "recall-ppo",
+            10_000,
+            {"memory_initial_state": "policy", "learning_rate_schedule": "constant"},
+        ),
+        "beyond-ppo, burn_in 8": ("recall-ppo", 20_000, {"burn_in": 8}),
+        "recall-ppo, curiosity": ("recall-ppo", 10_000, {"reward_signals": curious, "burn_in_ratio": 0.25}),
+        "explore-sac, curiosity": ("reach-sac", 10_000, {"reward_signals": curious}),
+        "explore-ppo, cloning": ("reach-ppo", 8000, {"behavioral_cloning": cloning}),
+    }
+    envs = {
+        "padded-sac": SCENARIOS["padded-sac"].env,
+        "padded-ppo": "task:recall?delay=2&jitter=9",
+        "beyond-ppo": SCENARIOS["beyond-ppo"].env,
+        "recall-ppo": "task:recall",
+        "explore-sac": _EXPLORE,
+        "explore-ppo": _EXPLORE,
+    }
+    return {name: SCENARIOS[name].run(0) for name in ("reach-sac", "reach-ppo")} | {
+        name: Run(scenario_document(base, steps, **changes), envs[name.partition(",")[0]], 0)
+        for name, (base, steps, changes) in documents.items()
+    }
+
+
+def _record_expert(path: Path) -> None:
+    env, rows = make_task(f"{_EXPLORE}&agents=1", seed=0, copies=1, arguments=()), []
+    ((name, spec),) = env.specs.items()
+    report = env.reset()
+    for _ in range(60):
+        steps, actions = report.steps[name], env.scripted_actions()
+        rows.append((steps.vector, actions[name].discrete * ~steps.done[:, None], steps.reward, steps.done))
+        env.send(actions)
+        report = env.receive()
+    vector, chosen, reward, done = map(np.concatenate, zip(*rows))
+    write_demonstration(path, Demonstration(spec, vector, (), np.zeros((len(done), 0)), chosen, reward, done))
+
+
+def _figures(episodes: list[Episode]) -> tuple[float, float]:
+    return score(episodes), float(np.mean([episode.total for episode in episodes]))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.corrections", description=__doc__)
+    parser.add_argument("--seeds", type=parse_seeds, default="1-4", help="default: %(default)s")
+    parser.add_argument("--only", nargs="+", choices=CORRECTIONS, default=CORRECTIONS, metavar="SWITCH")
+    parser.add_argument("--jobs", type=parse_count, default=1, help="runs at once")
+    arguments = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    chosen = {name: [s for s in switches if s in arguments.only] for name, switches in MEASURED_ON.items()}
+    variants = [(name, switch) for name, switches in chosen.items() if switches for switch in ("", *switches)]
+
+    with tempfile.TemporaryDirectory() as folder:
+        _record_expert(Path(folder, "expert.demo"))
+        setups = _setups(Path(folder, "expert.demo"))
+        runs = [
+            setups[name]._replace(
+                seed=seed,
+                overrides=("numerics=corrected", *([f"corrections.{switch}=false"] if switch else [])),
+            )
+            for name, switch in variants
+            for seed in arguments.seeds
+        ]
+        results = in_workers(play, runs, arguments.jobs)
+        print("| Switch | Defect | Task | Final with | Final without | Gain over the run |")
+        print("| --- | --- | --- | ---: | ---: | ---: |")
+        for name, switch in variants:
+            figures = np.array([_figures(next(results)) for _ in arguments.seeds])
+            if not switch:
+                with_all = figures
+                continue
+            gains = with_all[:, 1] - figures[:, 1]
+            cells = [f"`{switch}`", CORRECTIONS[switch]["defect"], name]
+            cells += [f"{with_all[:, 0].mean():.2f}", f"{figures[:, 0].mean():.2f}"]
+            print(f"| {' | '.join(cells)} | {gains.mean():+z.2f} ± {stats.sem(gains):.2f} |", flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
