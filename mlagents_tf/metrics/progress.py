@@ -13,9 +13,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from mlagents_tf.metrics.summaries import REWARD_TAG
+
 logger = logging.getLogger(__name__)
 
-_REWARD_TAG = "Environment/Cumulative Reward"
 _ELO_TAGS = ("Self-play/ELO", "ELO")
 _READING_SECONDS = 0.5
 _READINGS = 20
@@ -28,6 +29,7 @@ class _Behavior:
     step: int
     max_steps: int
     score: str = "no episode yet"
+    has_summary: bool = False
     rate: float = 0.0
     readings: deque[tuple[float, int]] = field(default_factory=lambda: deque(maxlen=_READINGS))
     """(time, step), oldest first."""
@@ -73,10 +75,12 @@ class Progress:
         self._behaviors[name] = _Behavior(label, step, max_steps)
         self._behaviors[name].measure(self._clock())
 
-    def advance(self, name: str, step: int) -> None:
-        """The behavior has now taken `step` steps in all."""
+    def advance(self, name: str, step: int, reward: float | None = None) -> None:
+        """The behavior has now taken `step` steps in all. `reward` is shown until a summary has one."""
         behavior, now = self._behaviors[name], self._clock()
         behavior.step = step
+        if reward is not None and not behavior.has_summary:
+            behavior.score = f"reward {reward:.3f}"
         if now - behavior.readings[-1][0] >= _READING_SECONDS and step < behavior.max_steps:
             behavior.measure(now)
 
@@ -84,9 +88,9 @@ class Progress:
         """Show what `Summaries.write` returned."""
         behavior = self._behaviors[name]
         behavior.step = step
-        if _REWARD_TAG in results:
+        if REWARD_TAG in results:
             elo = "".join(f", Elo {results[tag]:.0f}" for tag in _ELO_TAGS if tag in results)
-            behavior.score = f"reward {results[_REWARD_TAG]:.3f}{elo}"
+            behavior.score, behavior.has_summary = f"reward {results[REWARD_TAG]:.3f}{elo}", True
         if len(behavior.readings) == 1:
             behavior.measure(self._clock())
         if self._live is None:

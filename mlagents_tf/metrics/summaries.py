@@ -15,6 +15,7 @@ from mlagents_tf.metrics.event_file import EventFile
 
 Aggregation = Literal["mean", "latest", "sum", "histogram"]
 
+REWARD_TAG = "Environment/Cumulative Reward"
 _HISTOGRAM_BUCKETS = 30
 
 
@@ -58,6 +59,11 @@ class Summaries:
         totals[1] = 1 if aggregation in ("latest", "sum") else totals[1] + count
         if aggregation == "histogram":
             self._samples.setdefault(tag, []).extend(np.ravel(value).tolist())
+
+    def so_far(self, tag: str) -> float | None:
+        """The tag's aggregate since the last summary, if it has a sample."""
+        total, count = self._totals.get(tag, (0, 0))
+        return total / count if count else None
 
     def write(self, step: int) -> dict[str, float]:
         """Write and return each tag's aggregate since the last summary. A tag with no sample is left out."""

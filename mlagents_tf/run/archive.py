@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mlagents_tf.config.schema import Config, SACSettings
-from mlagents_tf.core.errors import ExportError, InputError, MlAgentsError, SaveError, describe_error
+from mlagents_tf.core.errors import (
+    DivergedError,
+    ExportError,
+    InputError,
+    MlAgentsError,
+    SaveError,
+    describe_error,
+)
 from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.core.policy_file import write_policy_file
 from mlagents_tf.core.types import State
@@ -101,8 +108,10 @@ class Archive:
                 continue
             try:
                 self._save(behavior, run_state, at_exit)
-            except (MlAgentsError, OSError) as error:
-                failures.append(describe_error(error))
+            except DivergedError as error:
+                failures.append(str(error))
+            except (SaveError, OSError) as error:
+                failures.append(f"{describe_error(error)} Once the disk can be written to, --resume.")
         if failures:
             raise SaveError("\n".join(failures))
 

@@ -17,7 +17,7 @@ from mlagents_tf.envs.base import PlayerInfo
 from mlagents_tf.graph.actor import Actor
 from mlagents_tf.learner.trainer import Trainer
 from mlagents_tf.metrics.progress import Progress
-from mlagents_tf.metrics.summaries import Summaries
+from mlagents_tf.metrics.summaries import REWARD_TAG, Summaries
 from mlagents_tf.ppo.trainer import PPOTrainer
 from mlagents_tf.run.options import RunOptions
 from mlagents_tf.run.statistics import Samples, Statistics, summaries_due
@@ -166,7 +166,7 @@ class Behavior:
         for each in samples:
             each.add_to(self.summaries, slice(first, None))
         self.trainer.step += sum(lengths.tolist())
-        self._progress.advance(self.name, self.step)
+        self._progress.advance(self.name, self.step, self.summaries.so_far(REWARD_TAG))
 
     def _unfinished_steps(self) -> int:
         if self._counts_scene_steps:

@@ -11,7 +11,7 @@ from mlagents_tf.data.agents import AgentTable
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.learner.trainer import Evaluation
-from mlagents_tf.metrics.summaries import Summaries
+from mlagents_tf.metrics.summaries import REWARD_TAG, Summaries
 
 
 def episode_lengths(steps: np.ndarray, settings: BehaviorSettings) -> np.ndarray:
@@ -60,7 +60,7 @@ class Statistics:
             return []
         lengths = episode_lengths(trajectories.episode_steps[done], self._settings)
         summaries.add("Environment/Episode Length", lengths)
-        returns = Samples("Environment/Cumulative Reward", trajectories.episode_returns, done)
+        returns = Samples(REWARD_TAG, trajectories.episode_returns, done)
         if not self._returns_count_on_arrival:
             return [returns]
         returns.add_to(summaries, slice(None))

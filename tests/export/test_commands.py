@@ -76,7 +76,7 @@ def test_a_model_is_inspected_and_evaluated_without_tensorflow(tmp_path):
         (["inspect", "absent.onnx"], "absent.onnx"),
         (["inspect", "a.nn"], "Barracuda's own format"),
         (["evaluate", OLD_SAC, "--env", "task:recall", "--episodes", "0"], "--episodes"),
-        (["evaluate", OLD_SAC, "--env", "task:recall", "--num-envs", "0"], "num_envs"),
+        (["evaluate", OLD_SAC, "--env", "task:recall", "--num-envs", "0"], "--num-envs: 0"),
         (["evaluate", OLD_SAC, "--env", "task:recall"], "5 vector values in all, not 36"),
     ],
 )

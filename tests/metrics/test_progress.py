@@ -39,3 +39,18 @@ def test_a_terminal_gets_a_bar_whose_name_is_not_markup(caplog):
     assert "[/red]:smile:" in drawn
     assert "step 12,000 of 100,000  reward 0.500  500 steps/s  0:02:56 left" in drawn
     assert not caplog.messages
+
+
+def test_the_reward_so_far_is_shown_until_a_summary_has_one(caplog):
+    caplog.set_level("INFO")
+    progress = Progress()
+    progress.add("Ball", 100)
+
+    progress.advance("Ball", 5, reward=1.0)
+    progress.summary("Ball", 10, {})
+    progress.summary("Ball", 20, {"Environment/Cumulative Reward": 2.0, "ELO": 1210.0})
+    progress.advance("Ball", 25, reward=3.0)
+    progress.summary("Ball", 30, {})
+
+    assert [message.split(", ")[1] for message in caplog.messages] == ["reward 1.000", *["reward 2.000"] * 2]
+    assert "Elo 1210" in caplog.messages[-1]

@@ -41,7 +41,7 @@ CASES = {
     "ppo-camera-curious": ("ppo", "task:look?agents=4", [SIGTERM], (CORRECTED, *CURIOUS)),
     "ppo-self-play-0.15": ("ppo", DUEL, [SIGINT, MAX_STEPS], (*LEGACY_PPO, *SELF_PLAY, "rules='0.15'")),
     "sac-0.15-curious": ("sac", UNEVEN, [MAX_STEPS], (LEGACY, "train_interval=2", *CURIOUS)),
-    "sac-corrected-burn-in": ("sac", CONTINUOUS, [SIGTERM], (CORRECTED, *LSTM, "burn_in=3")),
+    "sac-corrected-burn-in": ("sac", UNEVEN, [SIGTERM], (CORRECTED, *LSTM, "burn_in=3")),
     "sac-0.23-time-limits": ("sac", "task:reach?agents=2", [SIGINT], ("numerics=0.23", "normalize=true")),
     "sac-self-play": ("sac", DUEL, [MAX_STEPS], (CORRECTED, *SELF_PLAY, "team_change=50")),
 }
