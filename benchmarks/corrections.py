@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -57,7 +58,7 @@ def _setups(demonstration: Path) -> dict[str, Run]:
     extrinsic = {"gamma": 0.99, "strength": 1.0}
     curious = {"extrinsic": extrinsic, "curiosity": {"gamma": 0.9, "strength": 0.1, "encoding_size": 32}}
     cloning = {"demo_path": str(demonstration), "batch_size": 10}
-    documents = {
+    documents: dict[str, tuple[str, int, dict[str, Any]]] = {
         "padded-sac, small buffer": ("recall-sac", 6000, {"buffer_size": 3005}),
         "padded-ppo, policy state": (
             "recall-ppo",

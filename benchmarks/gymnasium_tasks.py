@@ -47,7 +47,8 @@ def _row(name: str, trainer: str, runs: Iterable[list[Episode]]) -> str:
         finals.append(f"{score(episodes):.3g}")
         steps.append(f"{passed[0].steps:,}" if passed else f"> {episodes[-1].steps:,}")
         seconds.append(f"{passed[0].seconds:.0f}" if passed else f"> {episodes[-1].seconds:.0f}")
-    return f"| {TASKS[name].gym_id} | {trainer} | {' | '.join(' / '.join(c) for c in (finals, steps, seconds))} |"
+    cells = [TASKS[name].gym_id, trainer, *(" / ".join(by_seed) for by_seed in (finals, steps, seconds))]
+    return f"| {' | '.join(cells)} |"
 
 
 def _recurrent_ppo(job: tuple[str, Run]) -> list[Episode]:

@@ -8,10 +8,10 @@ import importlib
 import json
 import sys
 import time
+from statistics import fmean
 from typing import Any
 
 import gymnasium
-import numpy as np
 import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -59,7 +59,7 @@ def main() -> None:
                 episodes.append(
                     (model.num_timesteps, time.monotonic() - began, info["episode"]["r"] / strength)
                 )
-        return len(episodes) < _WINDOW or np.mean([each[2] for each in episodes[-_WINDOW:]]) <= _THRESHOLD
+        return len(episodes) < _WINDOW or fmean(each[2] for each in episodes[-_WINDOW:]) <= _THRESHOLD
 
     model.learn(settings["max_steps"], callback=goes_on)
     print(json.dumps(episodes))

@@ -125,7 +125,7 @@ class MemorySettings:
     burn_in_ratio: Annotated[Fraction, Field(lt=1)] = 0.0
     """The share of each sequence, from its start, that is never trained on."""
     burn_in: Count = 0
-    """Steps before a sequence that are run without gradient, to refresh its stored memory."""
+    """Steps before a sequence that are run, with no loss of their own, to refresh its stored memory."""
 
     def __post_init__(self) -> None:
         for key in ("memory_size", "critic_memory_size"):
@@ -297,8 +297,8 @@ class BehaviorSettings:
     threaded: bool = no_effect(False)
     """See `overlap_updates`."""
     overlap_updates: bool | None = None
-    """Update while the player simulates, which lets the policy lag by a step. By default the numerics
-    decide."""
+    """Update while the player simulates, which lets the policy lag by a step. By default on under
+    corrected numerics, and off under legacy ones."""
     numerics: Annotated[Literal["0.15", "0.23", "corrected"], WORD] = "0.23"
     """Whose arithmetic to follow. Also `legacy`, the default: `0.15` in a flat file, else `0.23`."""
     corrections: dict[str, bool] = field(default_factory=dict)

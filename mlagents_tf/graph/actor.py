@@ -44,7 +44,7 @@ class Actor:
         self.runtime.write({name: weights[name] for name in self.variable_names})
 
     def draw_noise(self, agents: int, rng: np.random.Generator | None) -> Columns:
-        """The randomness that `act` needs. Without a generator it is zero, which gives the likeliest actions."""
+        """The randomness that `act` needs. Without a generator it is zero, for the likeliest actions."""
         continuous, choices = (
             (agents, self.spec.behavior.continuous),
             (agents, sum(self.spec.behavior.branches)),

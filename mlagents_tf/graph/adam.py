@@ -73,7 +73,7 @@ def require_finite(results: Columns, owner: str) -> Columns:
             f"{tag} {value:g}" for tag, value in results.items() if "Loss" in tag and not np.ndim(value)
         )
         raise DivergedError(
-            f"The {owner} loss or its gradient is no longer finite ({losses}), so that update was not applied. "
-            "Lower learning_rate, or scale the rewards and observations down."
+            f"The {owner} loss or its gradient is no longer finite ({losses}), "
+            "so that update was not applied. Lower learning_rate, or scale the rewards and observations down."
         )
     return results

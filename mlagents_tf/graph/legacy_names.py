@@ -13,7 +13,7 @@ class LegacyNames:
 
     def __init__(self, trainer: str) -> None:
         self.scope = "optimizer//" if trainer == "ppo" else ""
-        """Starts the name of every layer and Adam slot that is not the policy's. The double slash is meant."""
+        """Starts the name of every layer and Adam slot that is not the policy's. Its slash is doubled."""
         self._scalar_scope = "optimizer/" if trainer == "ppo" else ""
         self._used: Counter[str] = Counter()
 

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def rows_per_chunk(columns: Mapping[str, np.ndarray]) -> int:
-    """How many rows to evaluate at once. Cameras, as floats and then as feature maps, would fill the memory."""
+    """How many rows to evaluate at once. Cameras, as floats and feature maps, would fill the memory."""
     return max(_CHUNK_VALUES // sum(column[0].size for column in columns.values()), 1)
 
 

@@ -14,7 +14,7 @@ Call = Callable[..., list[np.ndarray]]
 
 
 class Runtime:
-    """Build inside `graph.as_default()`, then call `initialize`. The host program's eager mode is left alone."""
+    """Build inside `graph.as_default()`, then call `initialize`. The host's eager mode is left alone."""
 
     def __init__(self, seed: int = 0, threads: int = 1, use_gpu: bool = False) -> None:
         self.graph = tf.Graph()
@@ -27,7 +27,7 @@ class Runtime:
     def bind(
         self, feeds: Iterable[tf.Tensor], fetches: Iterable[tf.Tensor], targets: Iterable[tf.Operation] = ()
     ) -> Call:
-        """A function from arrays of exactly the feeds' types to the fetches, without `run`'s per-call lookups."""
+        """A function from arrays of exactly the feeds' types to the fetches, without `run`'s lookups."""
         options = config_pb2.CallableOptions(
             feed=[tensor.name for tensor in feeds],
             fetch=[tensor.name for tensor in fetches],

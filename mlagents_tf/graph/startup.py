@@ -7,7 +7,7 @@ _KERAS = "keras.src.optimizers"
 
 
 def import_tensorflow() -> None:
-    """TensorFlow loads Keras if it can, and with it Matplotlib: seconds, and 100 MB. Keras still imports later."""
+    """TensorFlow loads Keras and Matplotlib if it can: seconds, and 100 MB. Keras still imports later."""
     if "tensorflow" in sys.modules or _KERAS in sys.modules:
         return
     sys.modules[_KERAS] = None  # type: ignore[assignment]

@@ -21,7 +21,7 @@ class ValueEstimates(NamedTuple):
     bootstrap: Columns
     """By signal, [J]: the value of each trajectory's next observation."""
     memories: np.ndarray | None
-    """[N + J, m]: the critic's memory before each trajectory's steps, and then before its next observation."""
+    """[N + J, m]: the critic's memory before each trajectory's steps, then before its next observation."""
 
 
 class TrajectoryValues:

@@ -26,7 +26,7 @@ class Cadence:
         self._counts = [1, 1]  # Of updates and of signal updates. Legacy starts from 1 to divide by it.
 
     def take_due(self, step: int, unfinished_steps: int) -> Due | None:
-        """Call once per step of the scene while the buffer can fill a batch. None if it is not time to train."""
+        """Call once per step of the scene while the buffer can fill a batch. None if it is not yet time."""
         settings = self._settings
         if self._even:
             step += unfinished_steps
@@ -43,7 +43,7 @@ class Cadence:
         return Due(*due)
 
     def continue_from(self, step: int) -> None:
-        """Count `step` steps as paid for. The whole step count, as 0.23 resumes, pauses for `buffer_init_steps`."""
+        """Count `step` steps as paid for. Paying for all, as 0.23 does, pauses for `buffer_init_steps`."""
         self._counts = [max(1, int(step / period)) if period else 1 for period in self._periods]
 
     def state(self) -> State:

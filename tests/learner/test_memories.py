@@ -154,3 +154,34 @@ def test_store_critic_memory_starts_later_sequences_from_the_critics_own_memory(
 
     assert np.abs(memories[4]).max() > 0.01
     assert feed[trainer.optimizer.critic.memory_in][0] == pytest.approx(memories[4] * mended, abs=1e-5)
+
+
+@pytest.mark.parametrize("mended", [False, True])
+def test_gradient_through_burn_in_trains_the_weights_that_only_earlier_steps_used(mended):
+    switch_on = ["gradient_through_burn_in"] * mended
+    with built("ppo", memory={"burn_in": 4}, switch_on=switch_on) as trainer:
+        play(trainer, [8])
+        batch, before = mini_batch(trainer, [1]), variables(trainer)
+        batch["vector_obs"][:, 0] = 0  # Now only the burn-in steps feed the kernel's first row.
+
+        trainer.optimizer.update(batch)
+
+        kernel = "policy/main_graph_0/hidden_0/kernel"
+        moved = (variables(trainer)[kernel] != before[kernel]).any(axis=1)
+
+    assert moved.tolist() == [mended, True, True]
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_long_memory_start_makes_an_untrained_cell_carry_a_cue_past_a_sequence(cell):
+    def share_kept(switch_on):
+        """Of the difference that the first observation makes to the memory, 16 blank steps later."""
+        with built("ppo", memory={"cell": cell, "memory_size": 64}, switch_on=switch_on) as trainer:
+            actor, memory, gaps = trainer.actor, np.zeros((2, 64), np.float32), []
+            for seen in [np.eye(2, 3, dtype=np.float32), *[np.zeros((2, 3), np.float32)] * 16]:
+                inputs = {"vector_obs": seen, "memory": memory} | actor.draw_noise(2, None)
+                memory = actor.act(inputs)["recurrent_out"]
+                gaps.append(np.linalg.norm(memory[0] - memory[1]))
+        return gaps[-1] / gaps[0]
+
+    assert share_kept([]) < 0.1 < 0.25 < share_kept(["long_memory_start"])

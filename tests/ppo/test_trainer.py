@@ -88,3 +88,14 @@ def test_single_masking_makes_the_first_ratio_one_for_a_rare_choice_too(switch_o
         batch["discrete_action"][:], batch["advantages"][:] = 1, 1
 
         assert -trainer.optimizer.update(batch)["losses/policy"] == pytest.approx(ratio, rel=1e-4)
+
+
+@pytest.mark.parametrize(("switch_on", "error"), [([], 2.8), (["unclipped_value_loss"], 2)])
+def test_unclipped_value_loss_gives_credit_for_moving_further_than_epsilon(switch_on, error):
+    with built("ppo", switch_on=switch_on) as trainer:
+        make_constant(trainer, {})
+        play(trainer, [4])
+        batch = mini_batch(trainer, range(4))
+        batch["extrinsic_value_estimates"][:], batch["extrinsic_returns"][:] = -1, 2
+
+        assert trainer.optimizer.update(batch)["Losses/Value Loss"] == pytest.approx(error**2)
