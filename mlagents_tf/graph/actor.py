@@ -9,7 +9,7 @@ from mlagents_tf.core.types import PolicySpec, SavedPolicy
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.graph.inputs import Batch, column_placeholders, memory_placeholder
 from mlagents_tf.graph.policy import PolicyNetwork
-from mlagents_tf.graph.program import Program
+from mlagents_tf.graph.program import Query
 from mlagents_tf.graph.runtime import Runtime
 
 
@@ -27,8 +27,7 @@ class Actor:
             self.memory_in = memory_placeholder("recurrent_in", spec.memory_size)
             if self.memory_in is not None:
                 inputs["memory"] = self.memory_in
-        # One step is too little work for XLA to gain, and each new number of agents would compile again.
-        self._program = Program(runtime, self._step, inputs, "feed")
+        self._program = Query(runtime, self._step, inputs)
 
     @classmethod
     def restore(cls, policy: SavedPolicy) -> "Actor":

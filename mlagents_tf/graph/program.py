@@ -49,7 +49,7 @@ class Program:
         return {tensor: pixels(columns[name]) for name, tensor in self.placeholders.items()}
 
     def run(self, feed: FeedDict) -> Columns:
-        return self._run([feed[tensor] for tensor in self.placeholders.values()])
+        return self._run(self._arrays(feed))
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> Columns:
         return self._run([pixels(columns[name]) for name in self.placeholders])
@@ -69,7 +69,7 @@ class Program:
 
         def run() -> None:
             with suppress(tf.errors.OpError):  # The first real run meets it again, and falls back.
-                call(*(harmless[tensor] for tensor in self.placeholders.values()))
+                call(*self._arrays(harmless))
 
         self._compiling = threading.Thread(target=run, name="compile")
         self._compiling.start()
@@ -77,6 +77,9 @@ class Program:
     def wait_for_compiler(self) -> None:
         if self._compiling:
             self._compiling.join()
+
+    def _arrays(self, feed: FeedDict) -> list[np.ndarray]:
+        return [feed[tensor] for tensor in self.placeholders.values()]
 
     def _run(self, arrays: list[np.ndarray]) -> Columns:
         results = self._call(*arrays) if self._call else self._first_run(arrays)
@@ -99,7 +102,23 @@ class Program:
 
     def _build(self) -> Call:
         with self._runtime.graph.as_default():
-            traced = tf.function(self._function, autograph=False, jit_compile=self.engine == "compiled")
-            outputs = traced(self.placeholders)
+            outputs = self._trace()
         self._output_names = list(outputs)
         return self._runtime.bind(self.placeholders.values(), outputs.values())
+
+    def _trace(self) -> Batch:
+        traced = tf.function(self._function, autograph=False, jit_compile=self.engine == "compiled")
+        return traced(self.placeholders)
+
+
+class Query(Program):
+    """For a function that writes no variable, and whose number of rows changes from call to call.
+
+    It runs op by op, and needs no order, which spares it a fifth of a small call's time.
+    """
+
+    def __init__(self, runtime: Runtime, function: Callable[[Batch], Batch], placeholders: Batch) -> None:
+        super().__init__(runtime, function, placeholders, "feed")
+
+    def _trace(self) -> Batch:
+        return self._function(self.placeholders)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from mlagents_tf.graph.scans import gru_scan, lstm_gates, lstm_scan
+from mlagents_tf.graph.scans import FORGET_BIAS, gru_scan, lstm_scan, quarters
 from mlagents_tf.graph.variables import Store, filled, glorot_uniform
 
 Length: TypeAlias = int | tf.Tensor
@@ -68,11 +68,11 @@ class LSTM(Cell):
 
     def step(self, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         c, h = self._halves(memory)
-        write, candidate, forget, read = lstm_gates(
+        write, candidate, forget, read = quarters(
             tf.nn.bias_add(tf.matmul(tf.concat([x, h], axis=1), self.kernel), self.bias)
         )
-        c = c * forget + write * candidate
-        h = tf.tanh(c) * read
+        c = c * tf.sigmoid(forget + FORGET_BIAS) + tf.sigmoid(write) * tf.tanh(candidate)
+        h = tf.tanh(c) * tf.sigmoid(read)
         return h, tf.concat([c, h], axis=1)
 
     def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:

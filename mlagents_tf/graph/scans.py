@@ -7,6 +7,7 @@ large operations over all steps.
 
 from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
 Tensors = tuple[tf.Tensor, ...]
@@ -25,11 +26,19 @@ def _summed_outer(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     )
 
 
-def lstm_gates(logits: tf.Tensor) -> Tensors:
+def quarters(gates: tf.Tensor) -> Tensors:
     """[..., 4 * units] to the input gate, candidate, forget gate and output gate."""
+    units = gates.shape[-1] // 4
+    return tuple(gates[..., i * units : (i + 1) * units] for i in range(4))
+
+
+def _activate(logits: tf.Tensor) -> tf.Tensor:
+    """[B, 4 * units] in one pass, as a sigmoid is tanh(x / 2) / 2 + 1 / 2."""
     units = logits.shape[-1] // 4
-    write, candidate, forget, read = (logits[..., i * units : (i + 1) * units] for i in range(4))
-    return tf.sigmoid(write), tf.tanh(candidate), tf.sigmoid(forget + FORGET_BIAS), tf.sigmoid(read)
+    scale, shift = np.repeat(
+        np.array([[0.5, 1, 0.5, 0.5], [0, 0, FORGET_BIAS, 0]], np.float32), units, axis=1
+    )
+    return tf.tanh((logits + shift) * scale) * scale + (1 - scale)
 
 
 @tf.custom_gradient
@@ -46,15 +55,15 @@ def lstm_scan(
 
     def forward(previous: Tensors, projected_step: tf.Tensor) -> Tensors:
         h, c, _ = previous
-        logits = projected_step + tf.matmul(h, kernel)
-        write, candidate, forget, read = lstm_gates(logits)
+        gates = _activate(projected_step + tf.matmul(h, kernel))
+        write, candidate, forget, read = quarters(gates)
         c = c * forget + write * candidate
-        return tf.tanh(c) * read, c, logits
+        return tf.tanh(c) * read, c, gates
 
-    hs, cs, logits = tf.scan(forward, projected, (h0, c0, projected[0]), parallel_iterations=1)
+    hs, cs, gates = tf.scan(forward, projected, (h0, c0, projected[0]), parallel_iterations=1)
 
     def gradient(d_hs: tf.Tensor, d_cs: tf.Tensor) -> Tensors:
-        write, candidate, forget, read = lstm_gates(logits)
+        write, candidate, forget, read = quarters(gates)
         squashed = tf.tanh(cs)
         h_by_c = read * (1 - tf.square(squashed))
         slopes = [  # Of c for the first three gates' logits, and of h for the last.

@@ -17,10 +17,12 @@ from mlagents_tf.graph.inputs import Batch, column_placeholders, placeholder
 from mlagents_tf.graph.legacy_names import LegacyNames
 from mlagents_tf.graph.normalization import update_normalizer
 from mlagents_tf.graph.policy import PolicyOutput
-from mlagents_tf.graph.program import Engine, FeedDict, Program
+from mlagents_tf.graph.program import Engine, FeedDict, Query
 from mlagents_tf.graph.recurrent import Length, memory_after
+from mlagents_tf.graph.repeated import RepeatedProgram
 from mlagents_tf.graph.schedules import Schedule
 from mlagents_tf.graph.towers import Estimates
+from mlagents_tf.learner.placement import updates_per_call
 from mlagents_tf.learner.values import TrajectoryValues, ValueEstimates
 from mlagents_tf.signals.base import LearnedSignal, RewardSignal, Workbench
 from mlagents_tf.signals.cloning import Cloning
@@ -49,8 +51,8 @@ class Optimizer(ABC):
 
     m_size: int
     """The width of the critics' memory: 0 without one."""
-    program: Program
-    """One update."""
+    program: RepeatedProgram
+    """The update."""
 
     def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine) -> None:
         self.actor, self.settings, self.numerics = actor, settings, settings.switches
@@ -76,7 +78,7 @@ class Optimizer(ABC):
             name for signal in self.signals.values() for name in signal.reward_inputs
         )
         inputs = column_placeholders(self.behavior, reward_inputs)
-        self._reward_program = Program(self.runtime, self._rewards, inputs, "feed")
+        self._reward_program = Query(self.runtime, self._rewards, inputs)
 
     def _schedule(self, initial: float, final: float, kind: str) -> Schedule:
         steps = self.settings.max_steps if kind == "linear" else 0
@@ -108,7 +110,9 @@ class Optimizer(ABC):
             placeholders |= column_placeholders(self.behavior, (*policy_inputs, *warmup_inputs), "warmup_")
             placeholders["warmup_steps"] = placeholder("warmup_steps", None, dtype=tf.int32)
         placeholders = {name: tensor for name, tensor in placeholders.items() if tensor is not None}
-        self.program = Program(self.runtime, self.step, placeholders, self._bench.engine)
+        engine = self._bench.engine
+        capacity = updates_per_call(self.actor.spec, self.settings) if engine == "compiled" else 1
+        self.program = RepeatedProgram(self.runtime, self.step, placeholders, engine, capacity)
         columns = column_placeholders(self.behavior, (*observation_names(self.behavior), *critic_inputs))
         self._values = TrajectoryValues(self.runtime, self._critic_pass, columns, self.m_size)
 
@@ -172,14 +176,15 @@ class Optimizer(ABC):
         """A buffer from before a change of `initial_state` may lack a memory that is now wanted."""
         return self._make_zero_mem(sequences, size) if stored is None else stored
 
-    def construct_feed_dict(self, batch: Mapping[str, np.ndarray], step: int = 0) -> FeedDict:
+    def construct_feed_dict(self, batch: Mapping[str, np.ndarray], step: int = 0, count: int = 1) -> FeedDict:
         """Fill the update's placeholders, with zeros for each memory that `initial_state` does not store.
 
         Args:
             batch: columns as `Buffer.batch` returns them, and any noise.
             step: the step count, for the schedules.
+            count: how many mini-batches `batch` holds, end to end.
         """
-        columns = {**batch, "step": np.array(step, np.float32)}
+        columns = {**batch, "step": np.array(step, np.float32), "count": np.array(count, np.int32)}
         if self.m_size:
             sequences = len(batch["masks"]) // self.sequence_length
             stored = None if self.memory.initial_state == "zero" else batch["memory"]
@@ -192,8 +197,12 @@ class Optimizer(ABC):
 
     def update(self, batch: Mapping[str, np.ndarray], step: int = 0) -> Columns:
         """One mini-batch update. Returns its statistics, from before the step, by tag."""
-        results = self.program.run(self.construct_feed_dict(batch, step))
-        return require_finite(results, self.settings.trainer_type.upper())
+        return self.update_each(batch, step, 1)[0]
+
+    def update_each(self, batch: Mapping[str, np.ndarray], step: int, count: int) -> list[Columns]:
+        """`update` on each of `count` mini-batches laid end to end: at most `program.capacity`."""
+        results = self.program.run_each(self.construct_feed_dict(batch, step, count))
+        return [require_finite(each, self.settings.trainer_type.upper()) for each in results]
 
     def get_trajectory_value_estimates(
         self,

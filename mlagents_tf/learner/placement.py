@@ -1,4 +1,4 @@
-"""Where a behavior's networks run: how many threads, and whether on a GPU."""
+"""Where a behavior's networks run: on how many threads, whether on a GPU, and how much in one call."""
 
 import math
 import os
@@ -6,9 +6,11 @@ import os
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.types import PolicySpec
 
-_THREADED_WORK = 2e7
+_THREADED_WORK = 5e6
 _GPU_WORK = 1e9
 _MOST_THREADS = 8
+_MOST_UPDATES_PER_CALL = 32
+_OBSERVED_VALUES_PER_CALL = 1 << 17
 _WORK_PER_PIXEL = {"simple": 70, "nature_cnn": 300, "match3": 15000, "resnet": 1500, "fully_connected": 128}
 
 
@@ -31,3 +33,11 @@ def thread_count(spec: PolicySpec, settings: BehaviorSettings) -> int:
 
 def wants_gpu(spec: PolicySpec, settings: BehaviorSettings) -> bool:
     return _work(spec, settings) >= _GPU_WORK
+
+
+def updates_per_call(spec: PolicySpec, settings: BehaviorSettings) -> int:
+    """As many as are cheap to pad to. One with a camera: convolutions are four times slower in XLA's loop."""
+    if spec.behavior.cameras:
+        return 1
+    values = settings.hyperparameters.batch_size * max(spec.behavior.vector_size, 1)
+    return min(max(_OBSERVED_VALUES_PER_CALL // values, 1), _MOST_UPDATES_PER_CALL)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from mlagents_tf.learner.optimizer import Optimizer, Rewards
 from mlagents_tf.learner.placement import thread_count, wants_gpu
 from mlagents_tf.learner.restoring import add_bookkeeping
 from mlagents_tf.learner.values import ValueEstimates
+from mlagents_tf.signals.base import LearnedSignal
 
 OwnOptimizer = TypeVar("OwnOptimizer", bound=Optimizer)
 
@@ -132,6 +133,11 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         optimizer.program.compile_ahead(optimizer.construct_feed_dict(batch))
         self._has_compiled = True
 
+    def _update_signal(self, signal: LearnedSignal, starts: np.ndarray) -> Columns:
+        """On the sequences that begin at the buffer's rows `starts`."""
+        batch = self.buffer.batch(starts, signal.program.placeholders)
+        return signal.update(batch | signal.draw(len(batch["masks"]), self.rng))
+
     def close(self) -> None:
         self.optimizer.program.wait_for_compiler()
         self.runtime.close()
@@ -139,6 +145,10 @@ class Trainer(ABC, Generic[OwnOptimizer]):
     def drop(self, players: Collection[int] | None = None) -> None:
         """Forget the unfinished episodes of these players, or of all."""
         self._carried.release(self._carried.ids(players))
+
+    def keeps_policy(self, arrived: Sequence[Trajectories]) -> bool:
+        """True only if processing these, and then `update`, cannot change any action."""
+        return False
 
     @abstractmethod
     def update(self, unfinished_steps: int = 0) -> list[Columns]:

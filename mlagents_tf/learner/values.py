@@ -9,7 +9,7 @@ import tensorflow as tf
 from mlagents_tf.data.columns import Columns, concatenate, take, under
 from mlagents_tf.data.trajectories import scatter, spread
 from mlagents_tf.graph.inputs import Batch, placeholder
-from mlagents_tf.graph.program import Program, rows_per_chunk
+from mlagents_tf.graph.program import Query, rows_per_chunk
 from mlagents_tf.graph.recurrent import Length, memories_before
 from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.graph.towers import Estimates
@@ -25,8 +25,6 @@ class ValueEstimates(NamedTuple):
 
 
 class TrajectoryValues:
-    """Always on the feed engine: the number and length of trajectories change from call to call."""
-
     def __init__(
         self,
         runtime: Runtime,
@@ -39,7 +37,7 @@ class TrajectoryValues:
         if self._recurrent:
             inputs["memory"] = placeholder("trajectory_memory", None, memory_size)
             inputs["length"] = placeholder("sequence_length", dtype=tf.int32)
-        self._program = Program(runtime, self._pass, inputs, "feed")
+        self._program = Query(runtime, self._pass, inputs)
 
     def _pass(self, batch: Batch) -> Batch:
         memory, length = batch.get("memory"), batch.get("length", 1)

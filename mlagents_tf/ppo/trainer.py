@@ -1,6 +1,7 @@
 """When PPO updates, and on what."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -47,20 +48,34 @@ class PPOTrainer(Trainer[PPOOptimizer]):
         counted = steps.read("masks", rows) > 0 if self.numerics.normalize_real_advantages else None
         steps.write("advantages", rows, standardize(steps.read("advantages", rows), counted))
 
+    def keeps_policy(self, arrived: Sequence[Trajectories]) -> bool:
+        length = self.buffer.sequence_length
+        most_rows = sum(int(each.lengths.sum()) + len(each.lengths) * (length - 1) for each in arrived)
+        fits = len(self.buffer) + most_rows <= self._hyperparameters.buffer_size
+        return fits and not self.actor.spec.normalize
+
     def update(self, unfinished_steps: int = 0) -> list[Columns]:
         buffer, optimizer = self.buffer, self.optimizer
         if len(buffer) <= self._hyperparameters.buffer_size:
             return []
         self.normalize_advantages()
-        signals = optimizer.learned_signals.values()
-        names = set(optimizer.program.placeholders).union(*(each.program.placeholders for each in signals))
-        sequences, size, results = len(buffer) // buffer.sequence_length, self._sequences_per_batch, []
-        for _ in range(self._hyperparameters.num_epoch):
-            order = self.rng.permutation(sequences)[: sequences // size * size]
-            for starts in buffer.sequence_starts(order).reshape(-1, size):
-                batch = buffer.batch(starts, names, optimizer.memory.burn_in)
-                results.append(optimizer.update(batch, self.step))
-                results += [each.update(batch | each.draw(len(batch["masks"]), self.rng)) for each in signals]
+        sequences, size = len(buffer) // buffer.sequence_length, self._sequences_per_batch
+        epochs = [
+            self.rng.permutation(sequences)[: sequences // size * size]
+            for _ in range(self._hyperparameters.num_epoch)
+        ]
+        batches = buffer.sequence_starts(np.concatenate(epochs)).reshape(-1, size)
+        results, capacity = [], optimizer.program.capacity
+        for first in range(0, len(batches), capacity):
+            starts = batches[first : first + capacity]
+            batch = buffer.batch(starts.ravel(), optimizer.program.placeholders, optimizer.memory.burn_in)
+            results += optimizer.update_each(batch, self.step, len(starts))
+        # The rewards are already in the buffer, so the signals can train after the policy, not between.
+        results += [
+            self._update_signal(signal, starts)
+            for starts in batches
+            for signal in optimizer.learned_signals.values()
+        ]
         if optimizer.cloning:
             results += optimizer.cloning.update(self.step, self.rng)
         buffer.keep_newest(0)

@@ -11,6 +11,7 @@ from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.core.seeds import generator
 from mlagents_tf.core.types import Actions, BehaviorSpec, SavedPolicy, State, Statistic
+from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.envs.base import PlayerInfo
@@ -60,6 +61,7 @@ class Behavior:
         self.last_step = settings.max_steps
         self.arrived: list[Trajectories] = []
         """Finished, and not yet learned from."""
+        self._unrecorded: list[tuple[Team, Columns]] = []
         self._rng = generator(own_seed, "actions")
         labels = {key: signal.label for key, signal in self.trainer.optimizer.signals.items()}
         self._statistics = Statistics(settings, labels)
@@ -117,10 +119,16 @@ class Behavior:
                 "The policy computed an action that is not finite, which was not sent. "
                 "Scale the observations down, or lower learning_rate."
             )
-        team.rollout.record(decisions)
-        if team.learns:
-            self.summaries.add("Policy/Entropy", decisions["entropy"])
+        self._unrecorded.append((team, decisions))
         return Actions(continuous, decisions.get("discrete_action", np.empty((agents, 0), np.int32)))
+
+    def record(self) -> None:
+        """Log what `act` decided. It is apart so that it can run while the player simulates."""
+        for team, decisions in self._unrecorded:
+            team.rollout.record(decisions)
+            if team.learns:
+                self.summaries.add("Policy/Entropy", decisions["entropy"])
+        self._unrecorded.clear()
 
     def learn(self, scene_steps: int, lessons: Callable[[], Iterable[Statistic]]) -> None:
         """Take in the trajectories that have arrived, and run the updates that are due.

@@ -94,6 +94,10 @@ class Lessons:
         self._drawn: dict[str, float] = {}
         self._refresh(redraw=True)
 
+    @property
+    def can_advance(self) -> bool:
+        return bool(self._open)
+
     def parameters(self) -> dict[str, Sampler]:
         """What the trainer has drawn itself comes as a constant."""
         current = {}

@@ -9,6 +9,7 @@ from mlagents_tf.data.checks import check_finite
 from mlagents_tf.envs.base import Environment, Report, Resumable
 from mlagents_tf.metrics.timing import Timing
 from mlagents_tf.run.archive import Archive
+from mlagents_tf.run.behavior import Behavior
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.lessons import Lessons
 from mlagents_tf.run.options import RunOptions
@@ -91,9 +92,10 @@ class Loop:
         env, timing = self._env, self.timing
         self._observe(report)
         timing.lap("acting")
-        self._learn(report, overlapping=False)
+        urgent, deferred, overlapped = self._by_urgency()
+        self._learn(report, urgent)
         if self._change_rules():
-            self._learn(report, overlapping=True)
+            self._learn(report, deferred + overlapped)
             for behavior in self._behaviors:
                 behavior.drop()
             wait = env.reset
@@ -102,7 +104,11 @@ class Loop:
             timing.lap("acting")
             env.send(actions)
             timing.lap("environment")
-            self._learn(report, overlapping=True)
+            self._learn(report, deferred)
+            for behavior in self._behaviors:
+                behavior.record()
+            timing.lap("acting")
+            self._learn(report, overlapped)
             wait = env.receive
         # A built-in task answers at once, and must not be cut off halfway if it is to be saved.
         following = wait() if self._is_resumable else self._interrupts.wait_for(wait)
@@ -132,17 +138,33 @@ class Loop:
                 behavior.arrived.append(trajectories)
                 self._lessons.add_returns(behavior.name, trajectories.episode_returns[trajectories.done])
 
-    def _learn(self, report: Report, overlapping: bool) -> None:
+    def _by_urgency(self) -> tuple[list[Behavior], list[Behavior], list[Behavior]]:
+        """Who must learn before acting; who can do so after, to the same effect; and who may lag a step."""
+        urgent, deferred, overlapped = [], [], []
+        rules_read_steps = self._has_self_play or self._lessons.can_advance
         for behavior in self._behaviors:
-            if behavior.overlaps == overlapping:
-                players = _player_count(report) if self._env.player.counts_scene_steps else 1
-                behavior.learn(players, partial(self._lessons.statistics, behavior.name))
-                self.timing.lap("updating")
+            if behavior.overlaps:
+                overlapped.append(behavior)
+            elif not rules_read_steps and behavior.trainer.keeps_policy(behavior.arrived):
+                deferred.append(behavior)
+            else:
+                urgent.append(behavior)
+        return urgent, deferred, overlapped
+
+    @property
+    def _has_self_play(self) -> bool:
+        return any(behavior.settings.self_play for behavior in self._behaviors)
+
+    def _learn(self, report: Report, behaviors: list[Behavior]) -> None:
+        for behavior in behaviors:
+            players = _player_count(report) if self._env.player.counts_scene_steps else 1
+            behavior.learn(players, partial(self._lessons.statistics, behavior.name))
+            self.timing.lap("updating")
 
     def _change_rules(self) -> bool:
         """Advance self-play and the lessons. Returns whether the environment must be reset."""
         resets = False
-        if self._trains and any(behavior.settings.self_play for behavior in self._behaviors):
+        if self._trains and self._has_self_play:
             steps = {behavior.name: behavior.step for behavior in self._behaviors}
             # At the run's end nobody gives up a turn, so that a higher max_steps continues the same run.
             finished = [] if self._is_finished() else [each.name for each in self._behaviors if each.finished]

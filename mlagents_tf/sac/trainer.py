@@ -1,7 +1,6 @@
 """When SAC updates, and on what."""
 
 import dataclasses
-from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -44,18 +43,22 @@ class SACTrainer(Trainer[SACOptimizer]):
                 final[name][timed_out] = columns[name][trajectories.ends[timed_out] - 1]
         return dataclasses.replace(trajectories, columns=columns, final=final)
 
-    def _sample(self, names: Collection[str], burn_in: int = 0) -> Columns:
-        buffer = self.buffer
-        sequences = self.rng.integers(len(buffer) // buffer.sequence_length, size=self._sequences_per_batch)
-        return buffer.batch(buffer.sequence_starts(sequences), names, burn_in)
+    def _sample_starts(self, batches: int) -> np.ndarray:
+        stored = len(self.buffer) // self.buffer.sequence_length
+        return self.buffer.sequence_starts(
+            self.rng.integers(stored, size=batches * self._sequences_per_batch)
+        )
 
-    def _update_networks(self) -> Columns:
-        batch = self._sample(self.optimizer.program.placeholders, self.optimizer.memory.burn_in)
+    def _update_networks(self, count: int) -> list[Columns]:
+        optimizer = self.optimizer
+        batch = self.buffer.batch(
+            self._sample_starts(count), optimizer.program.placeholders, optimizer.memory.burn_in
+        )
         if self.behavior.continuous:
             batch["noise"] = self.rng.standard_normal(
                 (len(batch["masks"]), self.behavior.continuous), np.float32
             )
-        return self.optimizer.update(batch, self.step)
+        return optimizer.update_each(batch, self.step, count)
 
     def _truncate(self) -> None:
         if len(self.buffer) > self._hyperparameters.buffer_size:
@@ -72,16 +75,16 @@ class SACTrainer(Trainer[SACOptimizer]):
         if due is None:
             return []
         cloning, results = self.optimizer.cloning, []
-        clones_each_time = self._hyperparameters.steps_per_update is not None
-        for number in range(1, due.updates + 1):
-            results.append(self._update_networks())
-            if cloning and (clones_each_time or number == due.updates):
+        clones_each_time = cloning is not None and self._hyperparameters.steps_per_update is not None
+        at_once = 1 if clones_each_time else self.optimizer.program.capacity
+        for left in range(due.updates, 0, -at_once):
+            results += self._update_networks(min(left, at_once))
+            if cloning and (clones_each_time or left <= at_once):
                 results += cloning.update(self.step, self.rng)
         self._truncate()
         for _ in range(due.signal_updates):
             for signal in self.optimizer.learned_signals.values():
-                batch = self._sample(signal.program.placeholders)
-                results.append(signal.update(batch | signal.draw(len(batch["masks"]), self.rng)))
+                results.append(self._update_signal(signal, self._sample_starts(1)))
         return results
 
     def state(self) -> State:

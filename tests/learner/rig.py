@@ -128,3 +128,16 @@ def mini_batch(trainer, sequences):
     batch = buffer.batch(starts, stored(trainer), trainer.optimizer.memory.burn_in)
     shape = len(batch["masks"]), trainer.behavior.continuous
     return batch | {"noise": np.random.default_rng(1).standard_normal(shape, np.float32)}
+
+
+def intercept_updates(trainer):
+    """In place of updating, add each mini-batch to the list that is returned."""
+    batches = []
+
+    def update_each(batch, _, count):
+        parts = {name: np.split(column, count) for name, column in batch.items()}
+        batches.extend({name: parts[name][index] for name in parts} for index in range(count))
+        return [{}] * count
+
+    trainer.optimizer.update_each = update_each
+    return batches

@@ -5,7 +5,7 @@ from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.learner.restoring import restore_variables
 from mlagents_tf.run.statistics import episode_lengths
-from tests.learner.rig import HYBRID, built, changed, make_settings, play, variables
+from tests.learner.rig import HYBRID, built, changed, make_settings, mini_batch, play, variables
 
 
 @pytest.mark.parametrize("kind", ["ppo", "sac"])
@@ -68,3 +68,19 @@ def test_resume_from_config_keeps_the_configs_rate_and_the_curiosity_reward(swit
         restored = variables(trainer)
     assert restored["optimizer/Variable"] == pytest.approx(rate)
     assert restored["mlagents_tf/curiosity_updated"] == rewards
+
+
+def test_mini_batches_in_one_compiled_call_update_as_they_do_one_by_one():
+    with built("sac", HYBRID, engine="compiled", memory={"burn_in": 2}) as trainer:
+        play(trainer, [9, 6, 3])
+        optimizer, start = trainer.optimizer, variables(trainer)
+        whole = mini_batch(trainer, range(6))
+
+        together = optimizer.update_each(whole, 0, 3), variables(trainer)
+        trainer.runtime.write(start)
+        parts = [{name: np.split(column, 3)[index] for name, column in whole.items()} for index in range(3)]
+        apart = [optimizer.update(part) for part in parts], variables(trainer)
+
+        assert optimizer.program.engine == "compiled" and optimizer.program.capacity > 3
+    assert len({float(results["Losses/Value Loss"]) for results in together[0]}) == 3
+    np.testing.assert_equal(together, apart)

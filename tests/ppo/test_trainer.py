@@ -2,21 +2,20 @@ import numpy as np
 import pytest
 
 from mlagents_tf.core.types import BehaviorSpec
-from tests.learner.rig import SENSORS, built, make_constant, mini_batch, play, stored
+from tests.learner.rig import SENSORS, built, intercept_updates, make_constant, mini_batch, play, stored
 
 
 def test_a_buffer_past_its_size_is_used_in_whole_shuffled_batches_and_emptied():
-    batches = []
     sizes = {"buffer_size": 20, "batch_size": 9, "num_epoch": 3}
     with built("ppo", memory={}, hyperparameters=sizes) as trainer:
-        trainer.optimizer.update = lambda batch, _: batches.append(batch["vector_obs"][::4, 0]) or {}
+        batches = intercept_updates(trainer)
         rounds = []
 
         play(trainer, [20, 8], after_each_step=lambda _: rounds.append(len(trainer.update())))
 
         assert len(trainer.buffer) == 0
     assert rounds == [0] * 28 + [9]  # 7 sequences make 3 batches of 2 in each epoch.
-    epochs = np.reshape(batches, (3, 6)).tolist()
+    epochs = np.reshape([batch["vector_obs"][::4, 0] for batch in batches], (3, 6)).tolist()
     assert [len(set(epoch)) for epoch in epochs] == [6, 6, 6]
     assert epochs[0] != epochs[1]
 

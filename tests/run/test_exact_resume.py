@@ -6,6 +6,7 @@ from signal import SIGHUP, SIGINT, SIGTERM
 import numpy as np
 import pytest
 
+from mlagents_tf.ppo.trainer import PPOTrainer
 from tests.envs.unity.players import free_ports, make_player
 from tests.run.runs import (
     LSTM,
@@ -133,3 +134,19 @@ def test_a_drawn_seed_is_recorded_and_another_gives_another_run(tmp_path):
     assert f"seed: {drawn}\n" in (tmp_path / "drawn/configuration.yaml").read_text()
     kernels = [tensors(tmp_path / name / "Recall")["policy/dense/kernel"] for name in ("drawn", "other")]
     assert not np.array_equal(*kernels)
+
+
+def test_learning_while_the_player_simulates_changes_nothing_under_legacy_numerics(tmp_path, monkeypatch):
+    overrides, answers, keeps_policy = (LEGACY, *LSTM, "max_steps=300"), [], PPOTrainer.keeps_policy
+
+    def note_answer(trainer, arrived):
+        answers.append((keeps_policy(trainer, arrived), bool(arrived)))
+        return answers[-1][0]
+
+    monkeypatch.setattr(PPOTrainer, "keeps_policy", note_answer)
+    train(tmp_path / "deferred", *overrides, env=UNEVEN)
+    monkeypatch.setattr(PPOTrainer, "keeps_policy", lambda *_: False)
+    train(tmp_path / "at-once", *overrides, env=UNEVEN)
+
+    assert {(True, True), (False, True)} <= set(answers)
+    assert_same_run(tmp_path / "deferred" / "Recall", tmp_path / "at-once" / "Recall")

@@ -3,7 +3,7 @@ import pytest
 
 from mlagents_tf.config.schema import SACSettings
 from mlagents_tf.sac.cadence import Cadence
-from tests.learner.rig import built, play
+from tests.learner.rig import built, intercept_updates, play
 
 
 def updates_per_step(cadence, horizon=64, agents=1, steps=700, switch_on=()):
@@ -11,7 +11,7 @@ def updates_per_step(cadence, horizon=64, agents=1, steps=700, switch_on=()):
     counts = []
     hyperparameters = {"batch_size": 16, "buffer_size": 10_000, **cadence}
     with built("sac", hyperparameters=hyperparameters, time_horizon=horizon, switch_on=switch_on) as trainer:
-        trainer.optimizer.update = lambda *_: {}
+        intercept_updates(trainer)
         play(trainer, [steps], agents=agents, after_each_step=lambda n: counts.append(len(trainer.update(n))))
     return np.array(counts)
 

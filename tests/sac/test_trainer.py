@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from mlagents_tf.core.errors import DivergedError
 from tests.data.reports import TRUNCATED
-from tests.learner.rig import built, changed, mini_batch, play, stored, variables
+from tests.learner.rig import built, changed, intercept_updates, mini_batch, play, stored, variables
 
 TARGET = "target_network/"
 KERNEL = "critic/value/encoder/hidden_0/kernel"
@@ -21,7 +22,8 @@ def test_the_target_moves_by_tau_towards_the_updated_value_network_unless_the_up
     with built("sac", hyperparameters={"tau": 0.25, "learning_rate": 0.1}) as trainer:
         play(trainer, [8])
         batch, before = mini_batch(trainer, range(8)), variables(trainer)
-        trainer.optimizer.program(batch | {"step": np.array(0, np.float32), "masks": batch["masks"] * np.nan})
+        with pytest.raises(DivergedError):
+            trainer.optimizer.update(batch | {"masks": batch["masks"] * np.nan})
         assert not changed(before, variables(trainer))
 
         trainer.optimizer.update(batch)
@@ -60,7 +62,7 @@ def test_fresh_target_normalizer_includes_the_latest_trajectory(switch_on, seen)
 )
 def test_truncate_whole_sequences_keeps_sequences_in_step(switch_on, kept, masks):
     with built("sac", memory={}, hyperparameters={"buffer_size": 64}, switch_on=switch_on) as trainer:
-        trainer.optimizer.update = lambda *_: {}
+        intercept_updates(trainer)
         play(trainer, [3] * 18)
         assert len(trainer.buffer) == 72
 
@@ -71,10 +73,9 @@ def test_truncate_whole_sequences_keeps_sequences_in_step(switch_on, kept, masks
 
 
 def test_no_corrected_sample_spans_two_episodes_while_the_buffer_wraps_around():
-    batches = []
     settings = {"memory": {"burn_in": 3}, "hyperparameters": {"buffer_size": 39}, "time_horizon": 6}
     with built("sac", numerics="corrected", **settings) as trainer:
-        trainer.optimizer.update = lambda batch, _: batches.append(batch) or {}
+        batches = intercept_updates(trainer)
         episodes = play(trainer, [11, 2, 7, 1, 5] * 3, agents=2, after_each_step=trainer.update)
         assert trainer.buffer.steps.start > 4 * 39
 
