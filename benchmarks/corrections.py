@@ -1,16 +1,14 @@
 """What each correction is worth: `numerics: corrected` with and without it, on a task where it acts."""
 
 import argparse
-import os
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from benchmarks.episodes import Episode, Run, in_workers, play, score
+from benchmarks.episodes import Episode, Run, in_workers, play, score, scratch_folder
 from benchmarks.scenarios import scenario_document
 from benchmarks.scores import SCENARIOS
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
@@ -107,13 +105,12 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=CORRECTIONS, default=CORRECTIONS, metavar="SWITCH")
     parser.add_argument("--jobs", type=parse_count, default=1, help="runs at once")
     arguments = parser.parse_args()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     chosen = {name: [s for s in switches if s in arguments.only] for name, switches in MEASURED_ON.items()}
     variants = [(name, switch) for name, switches in chosen.items() if switches for switch in ("", *switches)]
 
-    with tempfile.TemporaryDirectory() as folder:
-        _record_expert(Path(folder, "expert.demo"))
-        setups = _setups(Path(folder, "expert.demo"))
+    with scratch_folder() as folder:
+        _record_expert(folder / "expert.demo")
+        setups = _setups(folder / "expert.demo")
         runs = [
             setups[name]._replace(
                 seed=seed,

@@ -2,12 +2,13 @@
 
 import logging
 import multiprocessing
+import os
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +19,6 @@ from mlagents_tf.config.schema import EnvSettings
 from mlagents_tf.core.types import Actions, BehaviorSpec, Sampler
 from mlagents_tf.envs.base import Environment, PlayerInfo, Report
 from mlagents_tf.envs.make import make_env
-from mlagents_tf.graph.startup import import_tensorflow
 from mlagents_tf.run.training import train
 from mlagents_tf.sweep.processes import free_ports
 
@@ -89,7 +89,6 @@ class _Recorder:
 
 def play(run: Run) -> list[Episode]:
     logging.getLogger("mlagents_tf").setLevel(logging.ERROR)
-    import_tensorflow()
     config = config_from_mapping(run.config, overrides=run.overrides)
     with tempfile.TemporaryDirectory() as folder:
         settings = EnvSettings(base_port=free_ports(1))
@@ -106,6 +105,16 @@ def score(episodes: list[Episode]) -> float:
 
 
 def in_workers(function: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
-    """Results in the order of `jobs`. A worker imports TensorFlow once for all of its runs."""
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    """Results in the order of `jobs`, each from a new process that starts with TensorFlow imported."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.preloaded"])
+    with ProcessPoolExecutor(workers, context, max_tasks_per_child=1) as pool:
         yield from pool.map(function, jobs)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, through which the workers also share what XLA compiles. Not for timed runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={folder}")
+        yield Path(folder)

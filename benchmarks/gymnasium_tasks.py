@@ -6,7 +6,6 @@ compiling the networks, but not importing a library.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -70,7 +69,6 @@ def main() -> int:
     add("--seeds", type=parse_seeds, default="1-3", help="default: %(default)s")
     add("--jobs", type=parse_count, default=1, help="runs at once")
     arguments = parser.parse_args()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
     print("| Task | Trainer | Final return | Steps to the threshold | Seconds to it |\n|" + " --- |" * 5)
     for name in arguments.tasks:

@@ -2,14 +2,11 @@
 
 import argparse
 import csv
-import os
 import statistics
 import sys
-import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.episodes import Run, in_workers, play, score
+from benchmarks.episodes import Run, in_workers, play, score, scratch_folder
 from benchmarks.processes import last_line
 from benchmarks.scenarios import scenario_document
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
@@ -56,9 +53,8 @@ def main() -> int:
     )
     add("--era", default="legacy", help="for --player-maker (default: %(default)s)")
     arguments = parser.parse_args()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         runs: list[Run] = []
         for name in arguments.scenarios:
             scenario = SCENARIOS[name]
@@ -66,7 +62,7 @@ def main() -> int:
             if arguments.player_maker:
                 options = [f"--{key}={value}" for key, value in scenario.options.items()]
                 build = last_line(
-                    [arguments.player_maker, Path(folder, name), scenario.task, arguments.era, *options]
+                    [arguments.player_maker, folder / name, scenario.task, arguments.era, *options]
                 )
                 own = [run._replace(env=build) for run in own]
             runs += own
@@ -79,7 +75,7 @@ def main() -> int:
                 flush=True,
             )
         if arguments.player_maker:
-            logs = [log.read_text("utf-8").splitlines() for log in Path(folder).glob("*/episodes-*.csv")]
+            logs = [log.read_text("utf-8").splitlines() for log in folder.glob("*/episodes-*.csv")]
             bad = sum(int(row["bad_actions"]) for log in logs for row in csv.DictReader(log))
             print(f"\nBad actions in the players' {len(logs)} logs: {bad}")
     return 0
