@@ -27,8 +27,10 @@ MEASURED_ON = {
         "summed_policy_entropy",
         "policy_uses_both_q",
         "fresh_target_normalizer",
+        "small_critic_start",
     ),
     "reach-ppo": ("stable_normalizer", "unclipped_value_loss"),
+    "look-ppo": ("clip_each_action",),
     "padded-sac, small buffer": (
         "mask_critic_losses",
         "truncate_whole_sequences",
@@ -76,7 +78,7 @@ def _setups(demonstration: Path) -> dict[str, Run]:
         "explore-sac": _EXPLORE,
         "explore-ppo": _EXPLORE,
     }
-    return {name: SCENARIOS[name].run(0) for name in ("reach-sac", "reach-ppo")} | {
+    return {name: SCENARIOS[name].run(0) for name in ("reach-sac", "reach-ppo", "look-ppo")} | {
         name: Run(scenario_document(base, steps, **changes), envs[name.partition(",")[0]], 0)
         for name, (base, steps, changes) in documents.items()
     }

@@ -87,9 +87,9 @@ class Categorical(NamedTuple):
         parts = split_branches(scores, self.branches)
         return tf.stack([tf.argmax(part, axis=1, output_type=tf.int32) for part in parts], axis=1)
 
-    def total_log_prob(self, actions: tf.Tensor) -> tf.Tensor:
-        """[N] for [N, K] indices."""
-        return tf.reduce_sum(self._normalized() * one_hot(actions, self.branches), axis=1)
+    def chosen_log_probs(self, actions: tf.Tensor) -> tf.Tensor:
+        """[N, K] for [N, K] indices."""
+        return branch_sums(self._normalized() * one_hot(actions, self.branches), self.branches)
 
     def entropy(self) -> tf.Tensor:
         """[N], summed over branches."""

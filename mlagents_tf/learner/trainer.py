@@ -19,6 +19,7 @@ from mlagents_tf.graph.actor import Actor
 from mlagents_tf.graph.long_memory import LONG_MEMORY
 from mlagents_tf.graph.program import Engine
 from mlagents_tf.graph.runtime import Runtime
+from mlagents_tf.graph.towers import SMALL_HEADS
 from mlagents_tf.learner.optimizer import Optimizer, Rewards
 from mlagents_tf.learner.placement import thread_count, wants_gpu
 from mlagents_tf.learner.restoring import add_bookkeeping
@@ -66,7 +67,9 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         spec = policy_spec(behavior, settings)
         self.runtime = Runtime(seed, thread_count(spec, settings), allow_gpu and wants_gpu(spec, settings))
         if self.numerics.long_memory_start:
-            self.runtime.variables.initializers = LONG_MEMORY
+            self.runtime.variables.initializers |= LONG_MEMORY
+        if self.numerics.small_critic_start:
+            self.runtime.variables.initializers |= SMALL_HEADS
         count_type = np.int32 if self.numerics.release == "0.15" else np.int64
         self.actor = Actor(self.runtime, spec, count_type)
         with self.runtime.graph.as_default():

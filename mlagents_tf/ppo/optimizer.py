@@ -11,6 +11,7 @@ from mlagents_tf.data.columns import Columns
 from mlagents_tf.graph.actor import Actor
 from mlagents_tf.graph.adam import Adam, minimize
 from mlagents_tf.graph.distributions import Categorical, split_branches
+from mlagents_tf.graph.encoders import join
 from mlagents_tf.graph.inputs import Batch, column_placeholders, placeholder
 from mlagents_tf.graph.policy import WEIGHT_PREFIXES, PolicyOutput
 from mlagents_tf.graph.program import Engine
@@ -64,19 +65,24 @@ class PPOOptimizer(Optimizer):
         return {"critic_memory": self._stored_or_zero(stored, sequences, self.m_size)}
 
     def _log_probs(self, policy: PolicyOutput, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        """[N] of the action taken: now, and when it was taken."""
+        """[N, 1] of the action taken, or [N, A + K] of its parts: now, and when it was taken."""
         new, old = [], []
         if policy.continuous:
-            new.append(tf.reduce_sum(policy.continuous.log_probs(batch["pre_action"]), axis=1))
-            old.append(tf.reduce_sum(batch["continuous_log_probs"], axis=1))
+            new.append(policy.continuous.log_probs(batch["pre_action"]))
+            old.append(batch["continuous_log_probs"])
         if policy.discrete:
             acting = Categorical(batch["discrete_log_probs"], self.behavior.branches)
             if not self.numerics.single_masking:  # Legacy takes the stored log-probabilities for logits.
                 acting = Categorical.masked(split_branches(*acting), batch["action_mask"])
-            new.append(policy.discrete.total_log_prob(batch["discrete_action"]))
-            old.append(acting.total_log_prob(batch["discrete_action"]))
-        # A padding row's ratio could overflow, and infinity times a mask of 0 is NaN.
-        return tf.add_n(new) * batch["masks"], tf.add_n(old) * batch["masks"]
+            new.append(policy.discrete.chosen_log_probs(batch["discrete_action"]))
+            old.append(acting.chosen_log_probs(batch["discrete_action"]))
+
+        def joined(parts: list[tf.Tensor]) -> tf.Tensor:
+            # A padding row's ratio could overflow, and infinity times a mask of 0 is NaN.
+            masked = join(parts) * batch["masks"][:, None]
+            return masked if self.numerics.clip_each_action else tf.reduce_sum(masked, axis=1, keepdims=True)
+
+        return joined(new), joined(old)
 
     def step(self, batch: Batch) -> Batch:
         mask = batch["masks"]

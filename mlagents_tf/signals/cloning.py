@@ -80,7 +80,7 @@ class Cloning:
 
     def _discrete_error(self, policy: Categorical, actions: tf.Tensor) -> tf.Tensor:
         if self._bench.numerics.branchwise_cloning:
-            return -policy.total_log_prob(actions)
+            return -tf.reduce_sum(policy.chosen_log_probs(actions), axis=1)
         across_branches = tf.nn.softmax(policy.log_probs)  # D20
         return tf.reduce_mean(
             -one_hot(actions, policy.branches) * tf.math.log(across_branches + 1e-7), axis=1

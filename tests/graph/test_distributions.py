@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy import stats
 
 from mlagents_tf.graph.distributions import Categorical, Gaussian
@@ -33,7 +34,7 @@ def test_no_noise_draws_a_forbidden_choice_in_place_of_the_likeliest_allowed(noi
 def test_log_probabilities_and_entropy_add_up_over_branches():
     def measure(first, second, mask, actions):
         policy = Categorical.masked([first, second], mask)
-        return policy.log_probs, policy.total_log_prob(actions), policy.entropy()
+        return policy.log_probs, tf.reduce_sum(policy.chosen_log_probs(actions), axis=1), policy.entropy()
 
     log_probs, total, entropy = evaluate(
         measure, first=FIRST, second=SECOND, mask=MASK, actions=np.int32([[2, 0]])

@@ -84,3 +84,15 @@ def test_mini_batches_in_one_compiled_call_update_as_they_do_one_by_one():
         assert optimizer.program.engine == "compiled" and optimizer.program.capacity > 3
     assert len({float(results["Losses/Value Loss"]) for results in together[0]}) == 3
     np.testing.assert_equal(together, apart)
+
+
+@pytest.mark.parametrize(("kind", "heads"), [("ppo", 1), ("sac", 4)])
+def test_small_critic_start_shrinks_the_critics_last_layers_and_nothing_else(kind, heads):
+    def weights(switch_on):
+        with built(kind, memory={"memory_size": 64}, switch_on=switch_on) as trainer:
+            return variables(trainer)
+
+    legacy, small = weights([]), weights(["small_critic_start"])
+
+    assert len(changed(legacy, small)) == heads  # SAC's are the value's, its target's, Q1's and Q2's.
+    assert all(small[name].std() < legacy[name].std() / 5 for name in changed(legacy, small))

@@ -7,14 +7,27 @@ from tests.graph.evaluating import evaluate, gradients
 
 def test_the_policy_earns_nothing_past_the_clip_but_pays_in_full():
     inputs = {
-        "log_prob": np.log([1.1, 2, 2, 0.5, 0.5]).tolist(),
-        "old_log_prob": [0] * 5,
+        "log_prob": np.log([[1.1], [2], [2], [0.5], [0.5]]).tolist(),
+        "old_log_prob": [[0]] * 5,
         "advantage": [1, 1, -1, 1, -1],
         "epsilon": 0.2,
     }
 
     assert evaluate(clipped_policy_loss, **inputs) == pytest.approx([-1.1, -1.2, 2, -0.5, 0.8])
-    assert gradients(clipped_policy_loss, **inputs)["log_prob"] == pytest.approx([-1.1, 0, 2, -0.5, 0])
+    slopes = gradients(clipped_policy_loss, **inputs)["log_prob"]
+    assert np.ravel(slopes) == pytest.approx([-1.1, 0, 2, -0.5, 0])
+
+
+def test_one_part_of_an_action_past_the_clip_does_not_stop_the_other():
+    inputs = {
+        "log_prob": np.log([[2, 1.1]]).tolist(),
+        "old_log_prob": [[0, 0]],
+        "advantage": [3],
+        "epsilon": 0.2,
+    }
+
+    assert evaluate(clipped_policy_loss, **inputs) == pytest.approx([-3 * (1 + 0.2 + 0.1)])
+    assert np.ravel(gradients(clipped_policy_loss, **inputs)["log_prob"]) == pytest.approx([0, -3.3])
 
 
 def test_the_value_earns_nothing_past_the_clip_but_pays_in_full():

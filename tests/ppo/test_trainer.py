@@ -98,3 +98,14 @@ def test_unclipped_value_loss_gives_credit_for_moving_further_than_epsilon(switc
         batch["extrinsic_value_estimates"][:], batch["extrinsic_returns"][:] = -1, 2
 
         assert trainer.optimizer.update(batch)["Losses/Value Loss"] == pytest.approx(error**2)
+
+
+@pytest.mark.parametrize(("switch_on", "gain"), [([], 0.2), (["clip_each_action"], 0.3)])
+def test_clip_each_action_lets_three_ratios_move_where_their_product_is_clipped(switch_on, gain):
+    with built("ppo", switch_on=switch_on) as trainer:
+        play(trainer, [4])
+        batch = mini_batch(trainer, range(4))
+        batch["continuous_log_probs"] -= np.log(1.1, dtype=np.float32)
+        batch["advantages"][:] = 1
+
+        assert -trainer.optimizer.update(batch)["losses/policy"] == pytest.approx(1 + gain, rel=1e-4)
