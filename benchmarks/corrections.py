@@ -14,7 +14,8 @@ from benchmarks.scores import SCENARIOS
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
 from mlagents_tf.config.numerics import CORRECTIONS
 from mlagents_tf.envs.tasks.catalog import make_task
-from mlagents_tf.envs.unity.demos import Demonstration, write_demonstration
+from mlagents_tf.envs.unity.demo_writer import write_demonstration
+from mlagents_tf.envs.unity.demos import Demonstration
 
 _EXPLORE = "task:explore?length=12"
 MEASURED_ON = {

@@ -4,7 +4,6 @@ import argparse
 import json
 import logging
 import re
-import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -107,28 +106,15 @@ def _look_at(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Sequence[
     """The scene's agent count and behaviors, where they can be known without starting a build."""
     from mlagents_tf.config.schema import EnvSettings
     from mlagents_tf.envs.make import make_env
+    from mlagents_tf.envs.unity.player.launcher import read_launcher
     from mlagents_tf.sweep.recipe import is_built_in
 
     task, name = env, None
     if not is_built_in(env):
-        if (served := _served_by_launcher(env)) is None:
+        if (served := read_launcher(env)) is None:
             return None, []
         (task, name), env_args = served, ()
     with closing(make_env(task, settings=EnvSettings(env_args=env_args))) as environment:
         steps = environment.reset().steps
     behaviors = [name] if name else list(dict.fromkeys(split_team(full)[0] for full in steps))
     return max(len(rows.reward) for rows in steps.values()), behaviors
-
-
-def _served_by_launcher(env: str) -> tuple[str, str | None] | None:
-    """The task and `--behavior` of a launcher that `player` wrote. None for any other build."""
-    for path in (Path(env), Path(f"{env}.x86_64"), Path(f"{env}.app/Contents/MacOS/{Path(env).name}")):
-        if not path.is_file() or path.stat().st_size > 10_000:
-            continue
-        if "mlagents_tf.envs.unity.player" in (script := path.read_text("utf-8", "replace")):
-            options = dict(word.split("=", 1) for word in shlex.split(script) if "=" in word)
-            if "--decision-period" in options:  # Then only some of the agents act in each exchange.
-                return None
-            task = options["--task"]
-            return task if task.startswith(("task:", "gym:")) else f"task:{task}", options.get("--behavior")
-    return None

@@ -65,10 +65,6 @@ class Model:
     def nodes_of(self, *op_types: str) -> list[onnx.NodeProto]:
         return [node for node in self.nodes if node.op_type in op_types]
 
-    def source(self, tensor: str, through: tuple[str, ...]) -> onnx.NodeProto | None:
-        """The node that computes `tensor`, looking back past the op types `through`."""
-        return next((node for node in self.lineage(tensor) if node.op_type not in through), None)
-
     def lineage(self, tensor: str) -> list[onnx.NodeProto]:
         """The nodes behind `tensor` along their first inputs, nearest first."""
         nodes: list[onnx.NodeProto] = []

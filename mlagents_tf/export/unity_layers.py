@@ -8,8 +8,7 @@ from mlagents_tf.export.network import JointEncoder
 from mlagents_tf.graph.encoders import CameraEncoder, Encoder, join
 from mlagents_tf.graph.layers import Dense
 from mlagents_tf.graph.recurrent import LSTM
-
-_FORGET_BIAS = 1.0
+from mlagents_tf.graph.scans import FORGET_BIAS
 
 
 class PartwiseDense(Dense):
@@ -76,7 +75,7 @@ def lstm_node(draft: Draft, cell: LSTM, x: tf.Tensor, memory: tf.Tensor) -> tupl
         return draft.native("Unsqueeze", [rows], (1, *rows.shape), axes=[0])
 
     kernel = onnx_gate_order(tf.get_static_value(cell.kernel)).T[None]  # [1, 4 * units, inputs + units]
-    bias = onnx_gate_order(tf.get_static_value(cell.bias) + np.repeat([0, 0, _FORGET_BIAS, 0], units))
+    bias = onnx_gate_order(tf.get_static_value(cell.bias) + np.repeat([0, 0, FORGET_BIAS, 0], units))
     biases = np.append(bias, np.zeros(4 * units)).astype(np.float32)[None]
     weights = [kernel[..., : cell.input_size], kernel[..., cell.input_size :], biases]
     c, h = memory[:, 0:units], memory[:, units : 2 * units]

@@ -121,4 +121,9 @@ class Query(Program):
         super().__init__(runtime, function, placeholders, "feed")
 
     def _trace(self) -> Batch:
-        return self._function(self.placeholders)
+        outputs = self._function(self.placeholders)
+        # A session refuses to fetch a tensor that is fed.
+        return {
+            name: tf.identity(output) if output.op.type == "Placeholder" else output
+            for name, output in outputs.items()
+        }

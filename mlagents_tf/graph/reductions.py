@@ -1,10 +1,6 @@
 """From one loss per step to one number. Every argument is [N]; a mask is 1 on the rows to train on."""
 
-from collections.abc import Callable
-
 import tensorflow as tf
-
-Reduction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 def check_rows(**tensors: tf.Tensor) -> None:

@@ -1,38 +1,18 @@
-"""Ctrl-C, SIGTERM and a closed terminal, taken only at moments when the run can be saved whole."""
+"""Requests to stop, taken only at moments when the run can be saved whole."""
 
-import signal
-import threading
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import TypeVar
 
 Result = TypeVar("Result")
 
 
-def _stop_signals() -> list[signal.Signals]:
-    signals = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` has it.
-        signals.append(signal.SIGHUP)
-    return signals
-
-
 class Interrupts:
-    """Inside the `with` block a signal only sets `requested`, unless it arrives during `wait_for`."""
-
     def __init__(self) -> None:
         self.requested = False
         self._waiting = False
-        self._previous: dict[int, Any] = {}
 
-    def __enter__(self) -> Self:
-        if threading.current_thread() is threading.main_thread():  # Python allows handlers nowhere else.
-            self._previous = {each: signal.signal(each, self._handle) for each in _stop_signals()}
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        for number, handler in self._previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)
-
-    def _handle(self, *_: object) -> None:
+    def request(self) -> None:
+        """A signal's handler. It only sets `requested`, unless it runs during `wait_for`."""
         self.requested = True
         if self._waiting:
             self._waiting = False

@@ -1,4 +1,4 @@
-"""Which environment parameters hold now: curricula advance, and the trainer draws from old-style samplers."""
+"""Which environment parameters hold now, as curricula advance."""
 
 import itertools
 import logging
@@ -6,13 +6,14 @@ import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mlagents_tf.config.parameters import CompletionCriteria, Lesson, SamplerSettings, sampler_type
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.types import Sampler, State, Statistic
+from mlagents_tf.run.draws import Draws
 
 _SEEDS = 2**31  # Unity takes a seed as an int32.
 _STEPS_BEFORE_A_BEHAVIOR_IS_MISSED = 1000
@@ -88,10 +89,8 @@ class Lessons:
                 self._track_of[name] = self._add_track(name, lessons, first_lesson)
         self._returns = {name: _Returns(length) for name, length in self._window_lengths().items()}
         self._seeds = self._sampler_seeds(seed)
-        self._generators: dict[str, np.random.RandomState] = {}
-        self._run_seed = seed
+        self._draws = Draws(seed)
         self._steps = 0
-        self._drawn: dict[str, float] = {}
         self._refresh(redraw=True)
 
     @property
@@ -103,8 +102,8 @@ class Lessons:
         current = {}
         for name in self._curricula:
             number, sampler = self._current(name)
-            if name in self._drawn:
-                current[name] = Sampler("constant", (self._drawn[name],))
+            if name in self._draws.values:
+                current[name] = Sampler("constant", (self._draws.values[name],))
             else:
                 current[name] = Sampler(sampler_type(sampler), sampler.values, self._seeds[name][number])
         return current
@@ -143,7 +142,7 @@ class Lessons:
         """The lesson numbers that belong in this behavior's summary, under their own era's tags."""
         numbers = {}
         for track in self._tracks.values():
-            if not track.per_behavior and track.name not in self._drawn:
+            if not track.per_behavior and track.name not in self._draws.values:
                 numbers[f"Environment/Lesson Number/{track.name}"] = track.number
             elif track.per_behavior and track.name == behavior:
                 numbers["Environment/Lesson"] = track.number
@@ -154,8 +153,7 @@ class Lessons:
             "steps": self._steps,
             "tracks": {key: [track.number, track.smoothed] for key, track in self._tracks.items()},
             "returns": {name: np.array(returns.latest) for name, returns in self._returns.items()},
-            "drawn": dict(self._drawn),
-            "generators": {name: each.get_state(legacy=False) for name, each in self._generators.items()},
+            **self._draws.state(),
         }
 
     def load_state(self, state: State) -> None:
@@ -167,9 +165,7 @@ class Lessons:
         for name, returns in self._returns.items():
             returns.clear()
             returns.add(state["returns"].get(name, ()))
-        for name, generator_state in state["generators"].items():
-            self._generators.setdefault(name, np.random.RandomState(0)).set_state(generator_state)
-        self._drawn = dict(state["drawn"])
+        self._draws.load_state(state)
         self._refresh(redraw=False)
 
     def continue_from(self, numbers: Mapping[str, int]) -> None:
@@ -229,19 +225,4 @@ class Lessons:
         self._open = [(track, track.criteria) for track in self._tracks.values() if track.criteria]
         samplers = {name: self._current(name)[1] for name in self._curricula}
         self._intervals = {each.resampling_interval for each in samplers.values() if each.resampling_interval}
-        self._drawn = {
-            name: self._draw(name, sampler) if redraw or name not in self._drawn else self._drawn[name]
-            for name, sampler in samplers.items()
-            if sampler.resampling_interval
-        }
-
-    def _draw(self, name: str, sampler: SamplerSettings) -> float:
-        """The very numbers of 0.15.1, which seeded every generator alike, so parameters move together."""
-        if name not in self._generators:
-            seed = self._run_seed if sampler.seed < 0 else sampler.seed
-            self._generators[name] = np.random.RandomState(seed % 2**32)
-        generator: Any = self._generators[name]
-        kind = sampler_type(sampler)
-        if kind == "uniform":  # Sampler.draw would first spend a number on choosing the only range.
-            return float(generator.uniform(*sampler.values))
-        return Sampler(kind, sampler.values).draw(generator)
+        self._draws.refresh(samplers, redraw=redraw)

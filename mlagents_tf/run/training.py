@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.stopping import on_stop_signals
 from mlagents_tf.core.types import State
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.envs.make import make_env
@@ -70,7 +71,8 @@ def train(
         resume = bool(folder.saved_behaviors())
 
     with ExitStack() as stack:
-        interrupts = stack.enter_context(Interrupts())
+        interrupts = Interrupts()
+        stack.enter_context(on_stop_signals(interrupts.request))
         if not place.inference:
             stack.enter_context(folder.locked())
             if not resume and not force:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import shutil
-import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -14,6 +13,7 @@ import filelock
 
 from mlagents_tf.core.errors import InputError, MlAgentsError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
+from mlagents_tf.core.stopping import on_stop_signals
 from mlagents_tf.sweep.manifest import Manifest
 from mlagents_tf.sweep.recipe import Recipe
 from mlagents_tf.sweep.seed import LOG_FILE, Outcome, run_folder, run_name, train_seed
@@ -115,16 +115,9 @@ def _backend(ray_address: str | None) -> contextlib.AbstractContextManager[_Trai
 def _stop_on_signals() -> Iterator[threading.Event]:
     stop = threading.Event()
 
-    def handle(*_: object) -> None:
+    def handle() -> None:
         logger.info("Stopping, once the running seeds have saved.")
         stop.set()
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Not under nohup.
-        numbers.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, handle) for number in numbers}
-    try:
+    with on_stop_signals(handle):
         yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

@@ -133,6 +133,6 @@ def _run_flags(config: Config, release: Release, warnings: list[str]) -> list[st
             if since is None or release < since:
                 warnings.append(f"{field.name}: {value} cannot be carried over")
             else:
-                flags.append(flag if value is True else f"{flag}={value:g}")
+                flags.append(flag if value is True else f"{flag}={value:.15g}")
     arguments = config.env_settings.env_args
     return [*flags, "--env-args", *arguments] if arguments else flags

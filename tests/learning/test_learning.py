@@ -9,7 +9,8 @@ import yaml
 from mlagents_tf import make_env, train
 from mlagents_tf.compare.logs import REWARD, is_event_file, read_events
 from mlagents_tf.config.load import config_from_mapping
-from mlagents_tf.envs.unity.demos import Demonstration, write_demonstration
+from mlagents_tf.envs.unity.demo_writer import write_demonstration
+from mlagents_tf.envs.unity.demos import Demonstration
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 SEED = 1

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mlagents_tf.envs.unity.demos import Demonstration, write_demonstration
+from mlagents_tf.envs.unity.demo_writer import write_demonstration
+from mlagents_tf.envs.unity.demos import Demonstration
 from tests.learner.rig import DISCRETE
 
 

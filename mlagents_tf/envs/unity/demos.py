@@ -11,16 +11,14 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import BehaviorSpec
 from mlagents_tf.envs.unity import messages
-from mlagents_tf.envs.unity.brains import describe_actions, read_actions, split_action, write_brain
+from mlagents_tf.envs.unity.brains import describe_actions, read_actions, split_action
 from mlagents_tf.envs.unity.messages import Message
-from mlagents_tf.envs.unity.sensor_writer import ObservationWriter
 from mlagents_tf.envs.unity.sensors import MAX_COLUMN_VALUES, ObservationReader, SensorError
 
 MAX_FILE_BYTES = 2 * 2**30
-_HEADER_SLOT = 33
+HEADER_SLOT = 33
 
 logger = logging.getLogger(__name__)
 
@@ -71,35 +69,6 @@ def describe_demonstration(path: str | Path) -> dict[str, Any]:
         "continuous": spec.continuous,
         "branches": list(spec.branches),
     }
-
-
-def write_demonstration(path: str | Path, demonstration: Demonstration) -> None:
-    """Write a file that the official trainers read too, from 0.13 on, cameras being channels last."""
-    spec, episodes = demonstration.spec, int(demonstration.done.sum()) + 1
-    header = messages.DemoHeader(
-        api_version=1,
-        name="Recording",
-        records=len(demonstration.done),
-        episodes=episodes,
-        mean_reward=float(demonstration.reward.sum()) / episodes,
-    )
-    parts = [
-        _with_length(header).ljust(_HEADER_SLOT, b"\0"),
-        _with_length(write_brain("Recording", spec, action_spec=True)),
-    ]
-    observations = ObservationWriter(spec.sensors).write(demonstration.vector, demonstration.cameras)
-    columns = (demonstration.reward, demonstration.done, demonstration.continuous, demonstration.discrete)
-    for blobs, reward, done, continuous, discrete in zip(observations, *(each.tolist() for each in columns)):
-        record = messages.DemoRecord(
-            info={"reward": reward, "done": done, "observations": blobs},
-            action={"joined": continuous + discrete, "continuous": continuous, "discrete": discrete},
-        )
-        parts.append(_with_length(record))
-    write_bytes(Path(path), b"".join(parts))
-
-
-def _with_length(message: Message) -> bytes:
-    return messages.varint(message.ByteSize()) + message.SerializeToString()
 
 
 def _find_files(path: Path) -> list[Path]:
@@ -159,7 +128,7 @@ def _parse(file: Path, content: bytes, expected: BehaviorSpec | None) -> Demonst
         raise ValueError(f"its format version is {header.api_version}, and only 0 and 1 are known")
     if header.records <= 0:  # The count is written when the recording closes.
         raise EOFError
-    body = _messages_from(content, _HEADER_SLOT)
+    body = _messages_from(content, HEADER_SLOT)
     brain = messages.Brain.FromString(next(body))
     records = list(islice(body, header.records))  # A stray copy of the header may follow them.
     is_old = messages.OldDemoMarker.FromString(records[0]).previous_action

@@ -14,7 +14,7 @@ Message = Any
 METHOD = "/communicator_objects.UnityToExternalProto/Exchange"
 MAX_MESSAGE_BYTES = 512 * 2**20
 CARRY_ON, CLOSING = 200, 400
-STEP, RESET, QUIT = 0, 1, 2
+RESET, QUIT = 1, 2
 UNCOMPRESSED, PNG = 0, 1
 DISCRETE, CONTINUOUS = 0, 1
 

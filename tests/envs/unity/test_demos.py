@@ -6,6 +6,7 @@ import pytest
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.envs.unity import demos
+from mlagents_tf.envs.unity.demo_writer import write_demonstration
 from mlagents_tf.envs.unity.demos import Demonstration, describe_demonstration, read_demonstrations
 from tests.envs.unity.wire import (
     agent,
@@ -71,7 +72,7 @@ def test_a_written_demonstration_reads_back(tmp_path):
         "reward": rng.random(6, np.float32),
         "done": np.arange(6) == 3,
     }
-    demos.write_demonstration(tmp_path / "a.demo", Demonstration(spec, **columns))
+    write_demonstration(tmp_path / "a.demo", Demonstration(spec, **columns))
 
     (demo,) = read_demonstrations(tmp_path / "a.demo")
 

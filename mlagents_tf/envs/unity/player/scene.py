@@ -27,8 +27,13 @@ def choose_protocol(name: str) -> Protocol:
     return protocol
 
 
+def task_name(task: str) -> str:
+    """As `--env` spells it."""
+    return task if task.startswith(("task:", "gym:")) else f"task:{task}"
+
+
 def open_task(task: str, seed: int, protocol: Protocol) -> Environment:
-    environment = make_env(task if task.startswith(("task:", "gym:")) else f"task:{task}", seed=seed)
+    environment = make_env(task_name(task), seed=seed)
     is_hybrid = any(spec.continuous and spec.branches for spec in environment.specs.values())
     if is_hybrid and not protocol.has_action_spec:
         environment.close()
