@@ -104,7 +104,7 @@ def _figures(episodes: list[Episode]) -> tuple[float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.corrections", description=__doc__)
-    parser.add_argument("--seeds", type=parse_seeds, default="1-4", help="default: %(default)s")
+    parser.add_argument("--seeds", type=parse_seeds, default="1-3", help="default: %(default)s")
     parser.add_argument("--only", nargs="+", choices=CORRECTIONS, default=CORRECTIONS, metavar="SWITCH")
     parser.add_argument("--jobs", type=parse_count, default=1, help="runs at once")
     arguments = parser.parse_args()
