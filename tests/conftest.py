@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -13,4 +14,6 @@ def pytest_configure(config):
         if " " not in str(folder):
             os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={folder}")
     if not config.getoption("numprocesses", None) or hasattr(config, "workerinput"):
+        gc.set_threshold(50_000)  # As the command line does: building graphs is most of the tests' time.
         import_tensorflow()
+        gc.freeze()

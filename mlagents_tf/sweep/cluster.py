@@ -46,6 +46,9 @@ def connect(address: str) -> Iterator[Callable[[Recipe, int, Path, threading.Eve
 
 def _train_and_pack(recipe: Recipe, seed: int) -> tuple[Outcome, str, bytes]:
     """On a node: the outcome, the node's id, and the working folder as a zip file."""
+    # A cluster that a script started in the background ignores SIGINT, and then nothing could be cancelled.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.platform != "win32":  # Ray's workers block SIGINT, and the trainer would inherit that.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     with tempfile.TemporaryDirectory(prefix="mlagents-tf-") as scratch:

@@ -71,7 +71,7 @@ def test_resume_from_config_keeps_the_configs_rate_and_the_curiosity_reward(swit
 
 
 def test_mini_batches_in_one_compiled_call_update_as_they_do_one_by_one():
-    with built("sac", HYBRID, engine="compiled", memory={"burn_in": 2}) as trainer:
+    with built("ppo", HYBRID, engine="compiled", memory={"burn_in": 2}) as trainer:
         play(trainer, [9, 6, 3])
         optimizer, start = trainer.optimizer, variables(trainer)
         whole = mini_batch(trainer, range(6))

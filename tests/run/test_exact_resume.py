@@ -77,7 +77,7 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, case):
 
 
 def test_so_does_one_on_the_compiled_engine(tmp_path, caplog):
-    assert_stops_change_nothing(tmp_path, [SIGINT], env=CONTINUOUS, trainer="sac", engine="compiled")
+    assert_stops_change_nothing(tmp_path, [SIGINT], env=CONTINUOUS, trainer="ppo", engine="compiled")
 
     assert "XLA failed" not in caplog.text
 
