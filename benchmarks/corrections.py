@@ -31,7 +31,7 @@ MEASURED_ON = {
         "small_critic_start",
     ),
     "reach-ppo": ("stable_normalizer", "unclipped_value_loss"),
-    "look-ppo": ("clip_each_action",),
+    "look-ppo": ("clip_each_action", "full_logits_start"),
     "padded-sac, small buffer": (
         "mask_critic_losses",
         "truncate_whole_sequences",

@@ -53,6 +53,9 @@ class Numerics:
     single_masking: bool = _mends("", "PPO does not mask its stored log-probabilities a second time")
     long_memory_start: bool = _mends("", "A new cell's weights keep what it sees for tens of steps")
     small_critic_start: bool = _mends("", "A new critic's estimates start near zero")
+    full_logits_start: bool = _mends(
+        "", "PPO's logits start at an ordinary scale, except in a feed-forward policy on raw vectors"
+    )
     unclipped_value_loss: bool = _mends("", "PPO's value estimates may move by more than epsilon in a round")
     clip_each_action: bool = _mends("", "PPO clips the ratio of each action and branch, not their product")
     gradient_through_burn_in: bool = _mends("", "Gradients flow back through the steps of `burn_in`")

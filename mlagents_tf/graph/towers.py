@@ -7,10 +7,7 @@ import tensorflow as tf
 
 from mlagents_tf.graph.layers import Dense
 from mlagents_tf.graph.recurrent import Length, make_cell
-from mlagents_tf.graph.variables import Store, variance_scaling
-
-SMALL_HEADS = {f"_{critic}/kernel": variance_scaling(0.01) for critic in ("value", "q1", "q2")}
-"""Initial weights by the ending of a name. With legacy's, a policy first follows the critics' own noise."""
+from mlagents_tf.graph.variables import Store
 
 
 class Estimates(NamedTuple):

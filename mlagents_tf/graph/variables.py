@@ -47,7 +47,7 @@ class Variables:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self.initializers: dict[str, Initializer] = {}
+        self.initializers: Mapping[str, Initializer] = {}
         """Each replaces the initialiser of the variables whose names end with its key."""
         self.by_name: dict[str, tf.Variable] = {}
         self.roles: dict[str, Role] = {}

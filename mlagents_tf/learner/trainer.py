@@ -16,10 +16,9 @@ from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.graph.actor import Actor
-from mlagents_tf.graph.long_memory import LONG_MEMORY
 from mlagents_tf.graph.program import Engine
 from mlagents_tf.graph.runtime import Runtime
-from mlagents_tf.graph.towers import SMALL_HEADS
+from mlagents_tf.learner.initial_weights import corrected_initializers
 from mlagents_tf.learner.optimizer import Optimizer, Rewards
 from mlagents_tf.learner.placement import thread_count, wants_gpu
 from mlagents_tf.learner.restoring import add_bookkeeping
@@ -66,10 +65,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         self.rng = generator(seed, "updates")
         spec = policy_spec(behavior, settings)
         self.runtime = Runtime(seed, thread_count(spec, settings), allow_gpu and wants_gpu(spec, settings))
-        if self.numerics.long_memory_start:
-            self.runtime.variables.initializers |= LONG_MEMORY
-        if self.numerics.small_critic_start:
-            self.runtime.variables.initializers |= SMALL_HEADS
+        self.runtime.variables.initializers = corrected_initializers(spec, self.numerics)
         count_type = np.int32 if self.numerics.release == "0.15" else np.int64
         self.actor = Actor(self.runtime, spec, count_type)
         with self.runtime.graph.as_default():

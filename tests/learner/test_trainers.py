@@ -86,13 +86,36 @@ def test_mini_batches_in_one_compiled_call_update_as_they_do_one_by_one():
     np.testing.assert_equal(together, apart)
 
 
+def initial_weights(kind, *switch_on, **settings):
+    with built(kind, HYBRID, switch_on=switch_on, **settings) as trainer:
+        return variables(trainer)
+
+
 @pytest.mark.parametrize(("kind", "heads"), [("ppo", 1), ("sac", 4)])
 def test_small_critic_start_shrinks_the_critics_last_layers_and_nothing_else(kind, heads):
-    def weights(switch_on):
-        with built(kind, memory={"memory_size": 64}, switch_on=switch_on) as trainer:
-            return variables(trainer)
+    memory = {"memory_size": 64}
 
-    legacy, small = weights([]), weights(["small_critic_start"])
+    legacy, small = (
+        initial_weights(kind, memory=memory),
+        initial_weights(kind, "small_critic_start", memory=memory),
+    )
 
     assert len(changed(legacy, small)) == heads  # SAC's are the value's, its target's, Q1's and Q2's.
     assert all(small[name].std() < legacy[name].std() / 5 for name in changed(legacy, small))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "heads"),
+    [
+        ("ppo", {"memory": {}}, 2),
+        ("ppo", {"network": {"normalize": True}}, 2),
+        ("ppo", {}, 0),
+        ("sac", {"memory": {}}, 0),
+    ],
+)
+def test_full_logits_start_enlarges_ppos_logits_where_their_inputs_are_bounded(kind, settings, heads):
+    legacy, full = initial_weights(kind, **settings), initial_weights(kind, "full_logits_start", **settings)
+
+    assert changed(legacy, full) == set(["policy/dense/kernel", "policy/dense_1/kernel"][:heads])
+    for name in changed(legacy, full):
+        np.testing.assert_allclose(full[name], 10 * legacy[name], rtol=1e-5)
