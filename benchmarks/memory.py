@@ -22,7 +22,8 @@ DESIGNS: dict[str, dict[str, Any]] = {
     "all-gru": {"memory_initial_state": "all", "memory_cell": "gru"},
 }
 _REFERENCE = "all"
-_STEPS = {"sac": 30_000, "ppo": 40_000}
+_ALGORITHMS = ("sac", "ppo")
+_STEPS = 20_000
 _SOLVED = 0.9
 
 
@@ -30,7 +31,7 @@ def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
     extra = [f"Steps to {_SOLVED}", f"Against {_REFERENCE}"]
     table = [["Algorithm", "Design", *scenarios.SCORE_COLUMNS, *extra]]
     panels: dict[str, dict[str, Group]] = {}
-    for algorithm in _STEPS:
+    for algorithm in _ALGORITHMS:
         runs = scenarios.finished_runs(arguments.out / algorithm, list(DESIGNS), arguments.seeds)
         for design, own in runs.items():
             group = panels.setdefault(algorithm.upper(), {})[design] = scenarios.read_group(own)
@@ -62,13 +63,15 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.memory", description=__doc__)
     parser.add_argument("--env", default="task:recall-continuous?delay=11", help="default: %(default)s")
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS)
-    parser.add_argument("--algorithms", nargs="+", choices=_STEPS, default=_STEPS)
+    parser.add_argument("--algorithms", nargs="+", choices=_ALGORITHMS, default=_ALGORITHMS)
     scenarios.add_common_arguments(parser, "memory")
     arguments = parser.parse_args(argv)
     failed = []
     for algorithm in [] if arguments.report_only else arguments.algorithms:
         for design in arguments.designs:
-            steps, changes = arguments.steps or _STEPS[algorithm], DESIGNS[design]
+            if (algorithm, design) == ("ppo", "value"):  # With no Q networks, it is the same as `all`.
+                continue
+            steps, changes = arguments.steps or _STEPS, DESIGNS[design]
             config = scenarios.scenario_config(f"recall-{algorithm}", steps, numerics="corrected", **changes)
             recipe = make_recipe(config, arguments.env, None)
             failed += scenarios.train(recipe, arguments.out / algorithm / design, arguments)
