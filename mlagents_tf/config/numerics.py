@@ -54,7 +54,7 @@ class Numerics:
     long_memory_start: bool = _mends("", "A new cell's weights keep what it sees for tens of steps")
     small_critic_start: bool = _mends("", "A new critic's estimates start near zero")
     full_logits_start: bool = _mends(
-        "", "PPO's logits start at an ordinary scale, except in a feed-forward policy on raw vectors"
+        "", "PPO's logits start at an ordinary scale, if the policy has a memory or only cameras"
     )
     unclipped_value_loss: bool = _mends("", "PPO's value estimates may move by more than epsilon in a round")
     clip_each_action: bool = _mends("", "PPO clips the ratio of each action and branch, not their product")

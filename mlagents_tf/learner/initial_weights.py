@@ -12,9 +12,9 @@ def corrected_initializers(spec: PolicySpec, numerics: Numerics) -> dict[str, In
     initializers = dict(LONG_MEMORY) if numerics.long_memory_start else {}
     if numerics.small_critic_start:  # Otherwise a policy first follows the critics' own noise.
         initializers |= {f"_{critic}/kernel": variance_scaling(0.01) for critic in ("value", "q1", "q2")}
-    # Tiny logits pass little gradient to the layers below. But full ones over raw vectors, whose scale is
-    # unknown, could start the policy out certain.
-    is_bounded = spec.memory_size or spec.normalize or not spec.behavior.vector_size
+    # Tiny logits pass little gradient to the layers below. Full ones are safe over a cell or pixels. Over
+    # vectors, even normalised ones, they made CartPole fail.
+    is_bounded = spec.memory_size or not spec.behavior.vector_size
     if numerics.full_logits_start and spec.trainer == "ppo" and is_bounded:
         for branch in range(len(spec.behavior.branches)):
             initializers[f"{numbered('policy/dense', branch)}/kernel"] = variance_scaling(1)

@@ -108,8 +108,7 @@ def test_small_critic_start_shrinks_the_critics_last_layers_and_nothing_else(kin
     ("kind", "settings", "heads"),
     [
         ("ppo", {"memory": {}}, 2),
-        ("ppo", {"network": {"normalize": True}}, 2),
-        ("ppo", {}, 0),
+        ("ppo", {"network": {"normalize": True}}, 0),
         ("sac", {"memory": {}}, 0),
     ],
 )
