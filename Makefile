@@ -1,17 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 # pip would compile on one core. Some packages ship files that do not compile, which it ignores too.
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
 COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' $(VENV) mlagents_tf || true
 
-.PHONY: train test lint export bench compare memory corrections soak
+.PHONY: train test test-all lint export bench compare memory corrections soak
 
 train: $(VENV)/.installed ## Train recurrent SAC on a built-in memory task, and print where the model is
 	$(BIN)/mlagents-tf train configs/recall-sac.yaml --env task:recall --run-id quickstart --seed 1 --force
 
 test: $(VENV)/.installed-dev ## Run the tests
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-all: $(VENV)/.installed-dev ## Also those marked slow, such as every recorded case on the compiled engine
+	$(PYTEST)
 
 lint: $(VENV)/.installed-dev ## Check style, types and the import layers
 	$(BIN)/ruff check .

@@ -116,7 +116,7 @@ def test_recurrent_sac_remembers_the_cue(run):
     assert log[REWARD][-1] > 0.8  # Guessing scores 0.
 
 
-@pytest.mark.parametrize("config", ["reach-ppo.yaml", "reach-sac.yaml"])
+@pytest.mark.parametrize("config", ["reach-ppo.yaml", pytest.param("reach-sac.yaml", marks=pytest.mark.slow)])
 def test_hybrid_actions_are_learned_together(run, config):
     log = run(config, "task:reach-hybrid", 24_000, "hyperparameters.learning_rate=0.003")
 

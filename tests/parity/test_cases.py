@@ -7,9 +7,11 @@ import pytest
 from mlagents_tf.config.load import load_config
 from mlagents_tf.parity.cases import differences, read_case, read_datasets
 from mlagents_tf.parity.replay import replay
+from tests.marks import slow_among
 
 CASES = Path(__file__).parent / "cases"
 NAMES = sorted(folder.name for folder in CASES.iterdir() if folder.is_dir())
+ALWAYS_COMPILED = {"ppo-continuous-lstm", "ppo-gail", "sac-continuous", "sac-discrete-lstm"}
 
 
 def mismatches(case, engine="feed"):
@@ -36,10 +38,14 @@ def test_no_case_is_missing():
     assert len(NAMES) == 21
 
 
-@pytest.mark.parametrize("engine", ["feed", "compiled"])
 @pytest.mark.parametrize("name", NAMES)
-def test_a_replay_matches_the_recording(name, engine, caplog):
-    assert mismatches(read_case(CASES / name), engine) == {}
+def test_a_replay_matches_the_recording(name):
+    assert mismatches(read_case(CASES / name)) == {}
+
+
+@pytest.mark.parametrize("name", slow_among(NAMES, lambda name: name not in ALWAYS_COMPILED))
+def test_so_does_one_on_the_compiled_engine(name, caplog):
+    assert mismatches(read_case(CASES / name), "compiled") == {}
     assert "XLA failed" not in caplog.text
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from mlagents_tf.ppo.trainer import PPOTrainer
 from tests.envs.unity.players import free_ports, make_player
+from tests.marks import slow_among
 from tests.run.runs import (
     LSTM,
     RECALL,
@@ -46,6 +47,7 @@ CASES = {
     "sac-0.23-time-limits": ("sac", "task:reach?agents=2", [SIGINT], ("numerics=0.23", "normalize=true")),
     "sac-self-play": ("sac", DUEL, [MAX_STEPS], (CORRECTED, *SELF_PLAY, "team_change=50")),
 }
+SLOW = {"sac-corrected-burn-in", "sac-self-play", "ppo-camera-curious", "ppo-0.15-lstm"}
 
 
 def assert_stops_change_nothing(folder, stops, *overrides, env, **options):
@@ -65,7 +67,7 @@ def assert_stops_change_nothing(folder, stops, *overrides, env, **options):
     assert_same_run(folder / "whole" / name, folder / "parts" / name)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", slow_among(CASES, SLOW.__contains__))
 def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, case):
     trainer, env, stops, overrides = CASES[case]
 
