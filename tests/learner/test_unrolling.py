@@ -20,6 +20,7 @@ from tests.learner.rig import (
     variables,
 )
 from tests.learner.unrolling import Networks
+from tests.marks import slow_among
 
 LENGTH, HORIZON, EPISODES = 4, 6, [14, 3, 9, 1]
 GRU = {"cell": "gru", "memory_size": 5}
@@ -59,7 +60,7 @@ class Scene(NamedTuple):
         return [mini_batch(self.trainer, [index] * 2) for index in range(len(self.trainer.buffer) // LENGTH)]
 
 
-@pytest.fixture(scope="module", params=DESIGNS)
+@pytest.fixture(scope="module", params=slow_among(DESIGNS, "sac-lstm-burn-in-compiled".__eq__))
 def played(request):
     kind, behavior, memory, engine = DESIGNS[request.param]
     frozen = {"learning_rate": 0, "learning_rate_schedule": "constant"} | (
