@@ -13,6 +13,8 @@ def clipped_policy_loss(
     At the old policy, the value and the gradient are the same however the action is parted.
     """
     check_rows(advantage=advantage)
+    for parts in (log_prob, old_log_prob):  # Any other shape would broadcast in silence.
+        parts.shape.assert_is_compatible_with([None, log_prob.shape[-1]])
     ratio, weight = tf.exp(log_prob - old_log_prob), advantage[:, None]
     gains = tf.minimum(ratio * weight, tf.clip_by_value(ratio, 1 - epsilon, 1 + epsilon) * weight)
     return (ratio.shape[1] - 1) * advantage - tf.reduce_sum(gains, axis=1)

@@ -40,3 +40,9 @@ def test_the_value_earns_nothing_past_the_clip_but_pays_in_full():
 def test_a_column_that_would_broadcast_is_refused():
     with pytest.raises(ValueError, match=r"value has shape \[2, 1\], expected \[N\]"):
         evaluate(clipped_value_loss, value=[[1], [1]], old_value=[0, 0], target=[0, 0], epsilon=0.2)
+
+
+@pytest.mark.parametrize(("new", "old"), [([[0], [0]], [0, 0]), ([0, 0], [0, 0]), ([[0, 0]] * 2, [[0]] * 2)])
+def test_log_probabilities_that_would_broadcast_are_refused(new, old):
+    with pytest.raises(ValueError, match="incompatible"):
+        evaluate(clipped_policy_loss, log_prob=new, old_log_prob=old, advantage=[1, 1], epsilon=0.2)
