@@ -74,6 +74,10 @@ class Buffer:
         self.steps.append(steps)
         self.observations.append(observations)
 
+    def clear(self) -> None:
+        self.steps.clear()
+        self.observations.clear()
+
     def keep_newest(self, count: int) -> None:
         self.steps.start = max(self.steps.start, self.steps.end - count)
         # Any two sequences' worth of rows holds a real step, and none later uses an older observation.

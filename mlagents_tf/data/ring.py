@@ -18,6 +18,9 @@ class Ring:
 
     def __init__(self, capacity: int) -> None:
         self._capacity = max(capacity, 1)
+        self.clear()
+
+    def clear(self) -> None:
         self.columns: Columns = {}
         self.start = self.end = 0
 
