@@ -1,11 +1,31 @@
-"""Atomic writes: a reader sees the old file or the whole new one, even after a kill or a full disk."""
+"""Files on disk: atomic writes, and the refusal of a Git LFS pointer that stands in for a file.
+
+After an atomic write a reader sees the old file or the whole new one, even after a kill or a full disk.
+"""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlagents_tf.core.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
+_LFS_POINTER_START = b"version https://git-lfs"
+
+
+def refuse_lfs_pointer(path: Path) -> None:
+    """Raise if `path` holds the short text that a clone without Git LFS leaves in place of a large file.
+
+    A missing file or a folder passes: the caller knows better what to say about those.
+    """
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER_START)) == _LFS_POINTER_START:
+            raise InputError(
+                f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository."
+            )
 
 
 def commit(temporary: Path, path: Path) -> None:

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import atomic_path, write_text
+from mlagents_tf.core.files import atomic_path, refuse_lfs_pointer, write_text
 from mlagents_tf.core.policy_file import read_policy_file, write_policy_file
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
 
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
 SPEC = PolicySpec(
     BehaviorSpec((SensorSpec((20, 24, 3), "œil"), SensorSpec((5,))), 2, (3, 4)),
     "sac",
@@ -27,6 +28,19 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 
     assert list(path.parent.iterdir()) == [path]
     assert path.read_bytes() == "öld".encode()
+
+
+def test_only_a_git_lfs_pointer_is_refused_as_one(tmp_path):
+    path = tmp_path / "model.onnx"
+    refuse_lfs_pointer(path)
+    refuse_lfs_pointer(tmp_path)
+    for content in (b"", b"version 2", b"\xff\x00" + LFS_POINTER):
+        path.write_bytes(content)
+        refuse_lfs_pointer(path)
+
+    path.write_bytes(LFS_POINTER)
+    with pytest.raises(InputError, match=r"model\.onnx is a Git LFS pointer.*git lfs pull"):
+        refuse_lfs_pointer(path)
 
 
 def test_a_tree_comes_back_with_its_types(tmp_path):
