@@ -1,10 +1,20 @@
 """The settings that belong to the whole run, and their defaults."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mlagents_tf.config.fields import Count, Integer, NonNegative, Positive, Size, no_effect, settings
+from mlagents_tf.config.fields import (
+    WORD,
+    Count,
+    Integer,
+    NonNegative,
+    Positive,
+    Real,
+    Size,
+    no_effect,
+    settings,
+)
 
 
 @settings
@@ -33,6 +43,9 @@ class EnvSettings:
     """The seconds over which `restarts_rate_limit_n` is counted."""
     asynchronous: bool = False
     """Do not wait for the slowest player. A seed then no longer fixes the run."""
+    uncompressed_order: Annotated[Literal["auto", "declared"], WORD] = "auto"
+    """How uncompressed images and grids are read: `auto` as the player's package really sends them, or
+    `declared` as their shape says, which scrambles those of Unity packages 3.0 to 4.0.0."""
 
 
 @settings
@@ -45,7 +58,7 @@ class EngineSettings:
     """Of the window, in pixels."""
     quality_level: Integer = 5
     """Unity's quality level."""
-    time_scale: NonNegative = 20.0
+    time_scale: Real = 20.0
     """Simulated seconds per second."""
     target_frame_rate: Integer = -1
     """Frames a second to aim for. With -1, as many as possible."""

@@ -4,7 +4,7 @@ Shape letters: n agents, V vector width, A continuous actions, K discrete branch
 sizes, m memory size.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,8 @@ class SensorSpec:
     shape: tuple[int, ...]
     """(size,) for a vector; (height, width, channels) for a camera or grid, whatever the wire's layout."""
     name: str = ""
+    uncompressed: bool = field(default=False, compare=False)
+    """An image that came from Unity as floats, not as PNG."""
 
     @property
     def is_camera(self) -> bool:
@@ -35,6 +37,9 @@ class BehaviorSpec:
     sensors: tuple[SensorSpec, ...]
     continuous: int = 0
     branches: tuple[int, ...] = ()
+    declared_order: bool = field(default=False, compare=False)
+    """Uncompressed images that declare channels first are read so, from the player and from demonstrations.
+    Otherwise their values are taken as height, width, channels, as Unity packages up to 4.0.0 send them."""
 
     @cached_property
     def vector_size(self) -> int:

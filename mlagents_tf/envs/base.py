@@ -25,6 +25,8 @@ class PlayerInfo:
     unity_package: str | None = None
     counts_scene_steps: bool = False
     """Up to ML-Agents 0.13, a step was one step of the whole scene, not of an agent."""
+    misdeclares_image_order: bool = False
+    """Its package sends uncompressed images channels last, under a shape that says channels first."""
 
 
 class Environment(Protocol):

@@ -38,15 +38,25 @@ class BehaviorCodec:
     """One behavior's sensors and actions, as its first agent showed them."""
 
     def __init__(
-        self, name: str, brain: Message, first: Message, protocol: Protocol, channels_first: bool
+        self,
+        name: str,
+        brain: Message,
+        first: Message,
+        protocol: Protocol,
+        *,
+        channels_first: bool,
+        declared_order: bool,
     ) -> None:
         self._name = name
         self._protocol = protocol
         try:
             self._reader = ObservationReader(
-                f"Behavior {name}", first.observations[:], channels_first=channels_first
+                f"Behavior {name}",
+                first.observations[:],
+                channels_first=channels_first,
+                declared_order=declared_order,
             )
-            self.spec = BehaviorSpec(self._reader.sensors, *read_actions(brain))
+            self.spec = BehaviorSpec(self._reader.sensors, *read_actions(brain), declared_order)
         except (SensorError, ValueError) as error:
             raise BadDataError(f"Behavior {name}, agent {first.id}, {error}.") from None
         self._choices = sum(self.spec.branches)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -150,9 +151,11 @@ def _parse(file: Path, content: bytes, expected: BehaviorSpec | None) -> Demonst
 
 def _open_observations(file: Path, first: list[bytes], expected: BehaviorSpec | None) -> ObservationReader:
     """A file names no Unity package, so an image that does not tell its layout takes the one that fits."""
-    reader = ObservationReader(str(file), first, channels_first=False, exact=True)
+    declared_order = expected is not None and expected.declared_order  # It follows the connected player.
+    open_as = partial(ObservationReader, str(file), first, declared_order=declared_order, exact=True)
+    reader = open_as(channels_first=False)
     if expected is not None and BehaviorSpec(reader.sensors).cameras != expected.cameras:
-        other = ObservationReader(str(file), first, channels_first=True, exact=True)
+        other = open_as(channels_first=True)
         if BehaviorSpec(other.sensors).cameras == expected.cameras:
             return other
     return reader

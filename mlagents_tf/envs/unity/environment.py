@@ -14,7 +14,7 @@ from mlagents_tf.envs.unity.messages import Message
 from mlagents_tf.envs.unity.parameters import Parameters
 from mlagents_tf.envs.unity.pool import Pool
 from mlagents_tf.envs.unity.side_channels import read_statistics
-from mlagents_tf.envs.unity.versions import is_channels_first
+from mlagents_tf.envs.unity.versions import is_channels_first, misdeclares_image_order, sends_channels_first
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class UnityEnvironment:
         log_dir: Path | None,
     ) -> None:
         self._lockstep = not settings.asynchronous
+        self._keeps_declared_order = settings.uncompressed_order == "declared"
         self._parameters = Parameters(seed)
         self._player = PlayerInfo()
         self._brains: dict[str, Message] = {}
@@ -69,7 +70,12 @@ class UnityEnvironment:
                 connection.reset()
         ready = self._pool.wait(for_all=True)
         protocol, package = ready[0].peer
-        self._player = PlayerInfo(protocol.name, package, counts_scene_steps=protocol.number <= (0, 13))
+        self._player = PlayerInfo(
+            protocol.name,
+            package,
+            counts_scene_steps=protocol.number <= (0, 13),
+            misdeclares_image_order=misdeclares_image_order(package),
+        )
         if is_first:
             logger.info("Connected to Unity: package %s, protocol %s.", package or "unknown", protocol.name)
         return self._report(ready)
@@ -116,8 +122,14 @@ class UnityEnvironment:
             if all(info.done for info in infos):
                 return False
             raise BadDataError(f"The player sent agents of behavior {name}, but never described its actions.")
-        channels_first = is_channels_first(peer.unity_package)
-        codec = BehaviorCodec(name, self._brains[name], infos[0], peer.protocol, channels_first)
+        codec = BehaviorCodec(
+            name,
+            self._brains[name],
+            infos[0],
+            peer.protocol,
+            channels_first=is_channels_first(peer.unity_package),
+            declared_order=self._keeps_declared_order or sends_channels_first(peer.unity_package),
+        )
         self._codecs[name], self._specs[name] = codec, codec.spec
         return True
 

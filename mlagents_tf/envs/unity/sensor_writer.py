@@ -17,6 +17,7 @@ class ObservationWriter:
     Args:
         sensors: in the agent's order.
         channels_first: the layout of Unity package 3.0 and later.
+        declared_order: whether uncompressed values follow that layout too, as only after package 4.0.0.
         stacked_png: whether the reader takes images of other than 1 or 3 channels compressed.
         described: whether to send names and dimension properties.
     """
@@ -26,11 +27,13 @@ class ObservationWriter:
         sensors: Sequence[SensorSpec],
         *,
         channels_first: bool = False,
+        declared_order: bool = True,
         stacked_png: bool = True,
         described: bool = True,
     ) -> None:
         self._sensors = sensors
         self._channels_first = channels_first
+        self._transposes = channels_first and declared_order
         self._stacked_png = stacked_png
         self._heads = [self._head(sensor, described) for sensor in sensors]
         self._float_heads = [
@@ -65,4 +68,4 @@ class ObservationWriter:
             head = self._heads[index] + Observation(compression=PNG).SerializeToString()
             return [head + delimited(3, encode_pngs(image)) for image in column]
         column = pixels(column)
-        return self._floats(index, column.transpose(0, 3, 1, 2) if self._channels_first else column)
+        return self._floats(index, column.transpose(0, 3, 1, 2) if self._transposes else column)

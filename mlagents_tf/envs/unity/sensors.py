@@ -30,7 +30,7 @@ class SensorError(Exception):
 
 
 def open_sensor(
-    owner: str, index: int, first: bytes, *, channels_first: bool, exact: bool
+    owner: str, index: int, first: bytes, *, channels_first: bool, declared_order: bool, exact: bool
 ) -> "FloatReader | PngReader":
     """A reader for the observations that are like `first`.
 
@@ -39,6 +39,7 @@ def open_sensor(
         index: the sensor's place in its agent.
         first: a serialised Observation.
         channels_first: the layout to assume where the observation does not tell.
+        declared_order: uncompressed values follow their shape. If not, they are channels last.
         exact: keep means of compressed channels as float32, rather than round them.
     """
     label = f"sensor {index}"
@@ -53,7 +54,7 @@ def open_sensor(
             )
         _check_shape(shape)
         if observation.compression == UNCOMPRESSED:
-            return FloatReader(label, observation, first, channels_first)
+            return FloatReader(label, observation, first, channels_first, declared_order)
         if observation.compression == PNG and len(shape) == 3:
             return PngReader(label, observation, channels_first, exact)
         raise ValueError(f"compression type {observation.compression} is unknown for shape {shape}")
@@ -87,7 +88,9 @@ class _Reader:
         self._compression = observation.compression
         self._channels_first = _is_channels_first(observation, channels_first)
         self.spec = SensorSpec(
-            tuple(shape[1:] + shape[:1] if self._channels_first else shape), observation.name
+            tuple(shape[1:] + shape[:1] if self._channels_first else shape),
+            observation.name,
+            uncompressed=len(shape) == 3 and self._compression == UNCOMPRESSED,
         )
 
     def _parse(self, blob: bytes) -> Message:
@@ -104,8 +107,11 @@ class _Reader:
 class FloatReader(_Reader):
     """Every observation of a sensor has the same bytes around its values, so they are sliced, not parsed."""
 
-    def __init__(self, label: str, observation: Message, first: bytes, channels_first: bool) -> None:
+    def __init__(
+        self, label: str, observation: Message, first: bytes, channels_first: bool, declared_order: bool
+    ) -> None:
         super().__init__(label, observation, channels_first)
+        self._transposes = self._channels_first and declared_order
         self._count = math.prod(self._wire_shape)
         self._frame = self._find_frame(first, self._values(first))
 
@@ -114,8 +120,10 @@ class FloatReader(_Reader):
         payloads = self._slice(blobs)
         if len(payloads) != len(blobs):
             payloads = [self._row(row, blob) for row, blob in enumerate(blobs)]
-        column = np.frombuffer(bytearray().join(payloads), "<f4").reshape(len(blobs), *self._wire_shape)
-        return np.ascontiguousarray(column.transpose(0, 2, 3, 1)) if self._channels_first else column
+        column = np.frombuffer(bytearray().join(payloads), "<f4")
+        if self._transposes:
+            return np.ascontiguousarray(column.reshape(len(blobs), *self._wire_shape).transpose(0, 2, 3, 1))
+        return column.reshape(len(blobs), *self.spec.shape)
 
     def _slice(self, blobs: Sequence[bytes]) -> list[bytes]:
         if self._frame is None:
@@ -196,10 +204,18 @@ class ObservationReader:
     """All the sensors of one behavior."""
 
     def __init__(
-        self, owner: str, first: Sequence[bytes], *, channels_first: bool, exact: bool = False
+        self,
+        owner: str,
+        first: Sequence[bytes],
+        *,
+        channels_first: bool,
+        declared_order: bool = True,
+        exact: bool = False,
     ) -> None:
         self._readers = [
-            open_sensor(owner, index, blob, channels_first=channels_first, exact=exact)
+            open_sensor(
+                owner, index, blob, channels_first=channels_first, declared_order=declared_order, exact=exact
+            )
             for index, blob in enumerate(first)
         ]
         self.sensors = tuple(reader.spec for reader in self._readers)

@@ -46,5 +46,20 @@ def parse_protocol(name: str) -> Protocol | None:
 
 def is_channels_first(unity_package: str | None) -> bool:
     """Package 3.0 changed the layout of images, and kept the protocol's version."""
-    major = re.match(r"[0-9]{1,4}", unity_package or "")
-    return major is not None and int(major[0]) >= 3
+    return _release(unity_package) >= (3, 0, 0)
+
+
+def misdeclares_image_order(unity_package: str | None) -> bool:
+    """From 3.0.0-exp.1 to 4.0.0, an uncompressed image's shape is channels first, but its values are not."""
+    return (3, 0, 0) <= _release(unity_package) <= (4, 0, 0)
+
+
+def sends_channels_first(unity_package: str | None) -> bool:
+    """Whether the values of an uncompressed image really come one channel after another."""
+    return is_channels_first(unity_package) and not misdeclares_image_order(unity_package)
+
+
+def _release(unity_package: str | None) -> tuple[int, ...]:
+    """(major, minor, patch), without a suffix such as `-exp.1`. Zeros for what is missing."""
+    match = re.match(r"([0-9]{1,4})(?:\.([0-9]{1,4}))?(?:\.([0-9]{1,4}))?", unity_package or "")
+    return tuple(map(int, match.groups("0"))) if match else (0, 0, 0)

@@ -98,13 +98,15 @@ def test_a_folder_is_counted_file_by_file(save, tmp_path, caplog):
     assert "démo 1.demo holds no finished episode" in caplog.text
 
 
-def test_the_behavior_decides_a_layout_that_the_file_does_not_tell(save):
-    image = np.arange(24.0).reshape(2, 3, 4)
-    path = save(demo_file(OLD_BRAIN, [pair(agent(1, float_observation(image)), 0)]))
+@pytest.mark.parametrize("declared_order", [False, True])
+def test_the_behavior_decides_the_layout_and_order_that_the_file_does_not_tell(save, declared_order):
+    image = np.arange(24.0).reshape(3, 4, 2)
+    sent = image.transpose(2, 0, 1) if declared_order else image.reshape(2, 3, 4)
+    path = save(demo_file(OLD_BRAIN, [pair(agent(1, float_observation(sent)), 0)]))
 
-    (demo,) = read_demonstrations(path, BehaviorSpec((SensorSpec((3, 4, 2)),), 1))
+    (demo,) = read_demonstrations(path, BehaviorSpec((SensorSpec((3, 4, 2)),), 1, (), declared_order))
 
-    assert demo.cameras[0][0].tolist() == image.transpose(1, 2, 0).tolist()
+    assert demo.cameras[0][0].tolist() == image.tolist()
 
 
 REFUSED = {

@@ -63,7 +63,9 @@ def test_wire_messages(victim):
         brain = Brain.FromString(data if victim == "brain" else BRAIN)
         first = AgentInfo.FromString(data if victim == "first agent" else AGENT)
         later = AgentInfo.FromString(data) if victim == "later agent" else first
-        codec = BehaviorCodec("A", brain, first, parse_protocol("1.5.0"), False)
+        codec = BehaviorCodec(
+            "A", brain, first, parse_protocol("1.5.0"), channels_first=False, declared_order=False
+        )
         steps, (recipients,) = codec.decode([Entries(0, [first, later])])
         assert_fits(steps, codec.spec, 2)
         assert steps.action_mask.shape == (2, sum(codec.spec.branches))

@@ -18,7 +18,7 @@ from mlagents_tf.envs.unity.messages import CARRY_ON, GOODBYE, METHOD, QUIT, RES
 from mlagents_tf.envs.unity.player.episodes import EpisodeLog
 from mlagents_tf.envs.unity.player.faults import Faults
 from mlagents_tf.envs.unity.player.scene import Request, Scene, Stage, choose_protocol, open_task
-from mlagents_tf.envs.unity.versions import Protocol, is_channels_first
+from mlagents_tf.envs.unity.versions import Protocol, is_channels_first, misdeclares_image_order
 
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
@@ -58,6 +58,7 @@ def play(options: argparse.Namespace) -> None:
         stage = Stage(
             protocol,
             channels_first=is_channels_first(package),
+            declared_order=not misdeclares_image_order(package),
             stacked_png=protocol.number >= (1, 1) and welcome.capabilities.concatenated_png,
             options=options,
             ids=itertools.count(),

@@ -46,6 +46,7 @@ class Stage(NamedTuple):
 
     protocol: Protocol
     channels_first: bool
+    declared_order: bool
     stacked_png: bool
     options: argparse.Namespace
     ids: Iterator[int]
@@ -82,6 +83,7 @@ class Behavior:
         self._writer = ObservationWriter(
             spec.sensors,
             channels_first=stage.channels_first,
+            declared_order=stage.declared_order,
             stacked_png=stage.stacked_png,
             described=stage.protocol.number >= (1, 4),
         )
