@@ -80,10 +80,14 @@ class SelfPlay:
         self._settings: dict[str, SelfPlaySettings] = {}
         self._leagues: dict[str, _League] = {}
         self._turns: list[int] = []
-        """The teams under the rules of 0.16, in the order in which they will learn. The first learns now."""
+        """The teams under the rules of 0.16, in the order in which they will learn."""
+        self._joined: set[tuple[str, int]] = set()
+        """Each (behavior, team) in this scene. A saved one that is absent keeps its place, but is skipped."""
+        self._joined_turns: list[int] = []
+        """Those of `_turns` that are in this scene. The first learns now."""
 
     def join(self, behavior: str, team: int) -> None:
-        """Does nothing for a team that is already known, as after `load_state`."""
+        """A team that `load_state` brought keeps its turn and its weights."""
         settings = self._config.for_late_behavior(behavior).self_play
         if settings is None:
             return
@@ -97,11 +101,15 @@ class SelfPlay:
             league.opponent_weights[str(team)] = self._weights_of(behavior)
         if self._takes_turns(behavior) and team not in self._turns:
             self._turns.append(team)
+        self._joined.add((behavior, team))
+        self._skip_absent_teams()
 
     def learns(self, behavior: str, team: int) -> bool:
         if behavior not in self._leagues:
             return True
-        return team == (self._turns if self._takes_turns(behavior) else self._leagues[behavior].teams)[0]
+        return (
+            team == (self._joined_turns if self._takes_turns(behavior) else self._joined_teams(behavior))[0]
+        )
 
     def opponent_weights(self, behavior: str, team: int) -> Weights | None:
         """What this team plays with, or None if it learns and so plays with the live policy."""
@@ -132,11 +140,14 @@ class SelfPlay:
             finished: behaviors that have reached `max_steps`. They give up their team's turn.
         """
         present = [behavior for behavior in self._leagues if behavior in trained]
-        learner = self._turns[:1]
+        learner = self._joined_turns[:1]
         reset = self._is_team_change_due(present, trained, finished)
         if reset:
-            self._turns.append(self._turns.pop(0))
-            logger.info("Team %d learns now.", self._turns[0])
+            self._turns.remove(learner[0])
+            self._turns.append(learner[0])
+            self._skip_absent_teams()
+            logger.info("Team %d learns now.", self._joined_turns[0])
+        has_new_learner = learner != self._joined_turns[:1]
         swapped: list[tuple[str, int]] = []
         for behavior in present:
             league, settings = self._leagues[behavior], self._settings[behavior]
@@ -145,7 +156,7 @@ class SelfPlay:
                 league.last_save = trained[behavior]
             takes_turns = self._takes_turns(behavior)
             clock = league.opponent_steps if takes_turns else trained[behavior]
-            if clock - league.last_swap > settings.swap_steps or (takes_turns and learner != self._turns[:1]):
+            if clock - league.last_swap > settings.swap_steps or (takes_turns and has_new_learner):
                 league.last_swap = clock
                 swapped += [(behavior, team) for team in self._swap(behavior)]
         return SelfPlayChange(tuple(swapped), reset)
@@ -166,6 +177,16 @@ class SelfPlay:
             team for name, each in self._leagues.items() if self._takes_turns(name) for team in each.teams
         ]
         self._turns = [team for team in dict.fromkeys([*state["turns"], *teams]) if team in teams]
+        for behavior, team in sorted(self._joined):
+            self.join(behavior, team)
+
+    def _joined_teams(self, behavior: str) -> list[int]:
+        return [team for team in self._leagues[behavior].teams if (behavior, team) in self._joined]
+
+    def _skip_absent_teams(self) -> None:
+        """An absent team takes no steps, so its turn would never end."""
+        joined = {team for behavior, team in self._joined if self._takes_turns(behavior)}
+        self._joined_turns = [team for team in self._turns if team in joined]
 
     def _takes_turns(self, behavior: str) -> bool:
         return self._settings[behavior].rules != "0.15"
@@ -179,15 +200,15 @@ class SelfPlay:
             league = self._leagues[behavior]
             if behavior in finished:
                 continue
-            waiting.update(league.teams)
+            waiting.update(self._joined_teams(behavior))
             if trained[behavior] - league.last_team_change > self._settings[behavior].team_change:
                 league.last_team_change = trained[behavior]
                 due = True
-        return due or (bool(finished) and bool(waiting) and self._turns[0] not in waiting)
+        return due or (bool(finished) and bool(waiting) and self._joined_turns[0] not in waiting)
 
     def _swap(self, behavior: str) -> list[int]:
         league = self._leagues[behavior]
-        opponents = [team for team in league.teams if not self.learns(behavior, team)]
+        opponents = [team for team in self._joined_teams(behavior) if not self.learns(behavior, team)]
         for team in opponents:
             if self._rng.random() < self._settings[behavior].play_against_latest_model_ratio:
                 league.opponent, league.latest_rating = _LATEST, league.rating
@@ -210,8 +231,11 @@ class SelfPlay:
 
     def _rate_against_teams(self, league: _League, final_reward: float) -> float:
         """Against its own latest copy, a policy wins from itself what it loses, so its rating stays."""
-        leagues = [each for name, each in self._leagues.items() if self._takes_turns(name)]
-        rivals = [next(each for each in leagues if team in each.teams) for team in sorted(self._turns[1:])]
+        behaviors = list(filter(self._takes_turns, self._leagues))
+        rivals = [
+            next(self._leagues[name] for name in behaviors if (name, team) in self._joined)
+            for team in sorted(self._joined_turns[1:])
+        ]
         opponent = 0.0
         for rival in rivals[-1:]:
             opponent = rival.rating if rival.opponent == _LATEST else rival.snapshot_ratings[rival.opponent]

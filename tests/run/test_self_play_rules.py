@@ -164,3 +164,37 @@ def test_a_resume_may_shrink_the_window():
 
     assert smaller.play.observe("A", 0, WIN)[0].value == 1200.5
     assert len(smaller.play.state()["leagues"]["A"]["snapshots"]) == 2
+
+
+@pytest.mark.parametrize("loads_first", [True, False])
+@pytest.mark.parametrize("rules", ["0.15", "0.16"])
+@pytest.mark.parametrize(
+    ("saved", "scene"),
+    [(SYMMETRIC, [("A", 1)]), (SYMMETRIC, [("A", 2), ("A", 3)]), (ASYMMETRIC, [("B", 1)])],
+)
+def test_a_resumed_scene_that_lacks_the_learning_team_goes_on_learning(saved, scene, rules, loads_first):
+    keys = {"rules": rules, "team_change": 4}
+    game = Game(scene, **keys)
+    if loads_first:
+        config = config_from_mapping({"default_settings": {"self_play": keys}})
+        game.play = SelfPlay(config, lambda name: {}, np.random.default_rng(0))
+    game.play.load_state(Game(saved, **keys).play.state())
+    for team in scene if loads_first else ():
+        game.play.join(*team)
+    for _ in range(30):
+        game.step()
+        for team in scene:
+            game.play.observe(*team, WIN)
+
+    assert sum(game.trained.values()) == 30
+
+
+@pytest.mark.parametrize("rules", ["0.15", "0.16"])
+def test_a_saved_team_that_arrives_late_still_has_its_turn(rules):
+    game = Game([("A", 1)], rules=rules)
+    game.play.load_state(Game(rules=rules).play.state())
+    game.step()
+    assert game.play.learns("A", 1)
+
+    game.play.join("A", 0)
+    assert (game.play.learns("A", 0), game.play.learns("A", 1)) == (True, False)
