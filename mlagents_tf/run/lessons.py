@@ -4,19 +4,19 @@ import itertools
 import logging
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from mlagents_tf.config.parameters import CompletionCriteria, Lesson, SamplerSettings, sampler_type
+from mlagents_tf.config.report import suggestion
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.types import Sampler, State, Statistic
 from mlagents_tf.run.draws import Draws
 
 _SEEDS = 2**31  # Unity takes a seed as an int32.
-_STEPS_BEFORE_A_BEHAVIOR_IS_MISSED = 1000
 
 logger = logging.getLogger(__name__)
 
@@ -91,6 +91,7 @@ class Lessons:
         self._seeds = self._sampler_seeds(seed)
         self._draws = Draws(seed)
         self._steps = 0
+        self._has_checked_names = False
         self._refresh(redraw=True)
 
     @property
@@ -121,11 +122,9 @@ class Lessons:
             resetting: the caller will reset anyway, as for a team change. Every reset has its own draw.
         """
         self._steps += 1
-        if self._steps == _STEPS_BEFORE_A_BEHAVIOR_IS_MISSED:
-            for behavior in sorted(self._returns.keys() - progress.keys()):
-                logger.warning(
-                    "A curriculum measures %s, but no behavior of that name has appeared.", behavior
-                )
+        if progress and not self._has_checked_names:
+            self._has_checked_names = True
+            self._warn_of_missing_behaviors(progress.keys())
         passed = [
             (track, criteria) for track, criteria in self._open if self._passes(track, criteria, progress)
         ]
@@ -173,6 +172,16 @@ class Lessons:
         for track in self._tracks.values():
             track.go_to(numbers.get(track.name, track.number))
         self._refresh(redraw=False)
+
+    def _warn_of_missing_behaviors(self, connected: Collection[str]) -> None:
+        for behavior in self._returns:
+            if behavior not in connected:
+                logger.warning(
+                    "A lesson measures the behavior %s, but no connected behavior has that name. "
+                    "Unless one appears later, the lesson never ends. %s",
+                    behavior,
+                    suggestion(behavior, connected),
+                )
 
     def _add_track(self, parameter: str, lessons: tuple[Lesson, ...], first_lesson: int) -> _Track:
         criteria = lessons[0].completion_criteria

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.trees import read_tree, write_tree
@@ -102,12 +103,15 @@ def test_the_trainer_draws_old_samplers_at_each_interval_and_each_other_reset():
     assert seen == [(False, first), (False, first), (True, second), (True, third), (False, third)]
 
 
-def test_a_misspelled_behavior_is_pointed_out(caplog):
+@pytest.mark.parametrize("saved_steps", [0, 5000])
+def test_a_misspelled_behavior_is_pointed_out_once_as_soon_as_any_connects(caplog, saved_steps):
     lessons = make(curriculum={"a": old()})
-    for _ in range(1000):
-        lessons.step(STARTED)
+    lessons.load_state(lessons.state() | {"steps": saved_steps})
+    for progress in ({}, STARTED, STARTED):
+        lessons.step(progress)
 
-    assert caplog.messages == ["A curriculum measures a, but no behavior of that name has appeared."]
+    [message] = caplog.messages
+    assert "the behavior a, but no connected behavior" in message and message.endswith("Did you mean A?")
 
 
 def test_a_resumed_run_continues_exactly(tmp_path):
