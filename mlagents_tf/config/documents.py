@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from mlagents_tf.core.errors import ConfigError
+from mlagents_tf.core.files import refuse_lfs_pointer
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 32
@@ -60,6 +61,7 @@ def read_document(path: Path) -> Any:
 
 def _read_bytes(path: Path) -> bytes:
     try:
+        refuse_lfs_pointer(path)
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:

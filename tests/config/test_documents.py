@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlagents_tf.config.documents import MAX_BYTES, parse_yaml, read_document
-from mlagents_tf.core.errors import ConfigError
+from mlagents_tf.config.load import load_config
+from mlagents_tf.core.errors import ConfigError, InputError
 
 TEXT = "# Größe\n迷路 agent:\n  max_steps: 5e5\n"
 
@@ -90,3 +91,13 @@ def test_what_yaml_or_json_writes_is_read_back(tree):
 def test_any_text_is_read_or_refused(text):
     with contextlib.suppress(ConfigError):
         assert isinstance(parse_yaml(text, "f"), dict | list | str | None)
+
+
+@pytest.mark.parametrize(
+    ("argument", "name"), [("path", "a.yaml"), ("sampler", "a.yaml"), ("curriculum", "A.json")]
+)
+def test_a_git_lfs_pointer_is_named_as_such(write, argument, name):
+    pointer = write(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n", name)
+
+    with pytest.raises(InputError, match=f"{name} is a Git LFS pointer"):
+        load_config(**{argument: pointer})
