@@ -3,11 +3,10 @@
 A document is a tree of dicts, lists, text and None. Numbers and booleans stay text until a field reads them.
 """
 
-import codecs
 import json
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +22,14 @@ MAX_KEYS = 1000
 MAX_VALUES = 100_000
 """Counted with every alias expanded, and with the defaults once for each section."""
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# `surrogateescape` turns each byte that is not UTF-8 into U+DC00 plus that byte.
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 _NULLS = ("", "~", "null", "Null", "NULL")
-_PLAIN_TAGS = {None, "!"} | {
+_PLAIN_TAGS = {
     f"tag:yaml.org,2002:{name}"
     for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 }
+_NOT_TEXT = "is not a text file, or is damaged. Save it as UTF-8."
 _JSON_FIX = "Check its commas and quotes. JSON has no comments."
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, which is the limit."
 _TOO_MANY = f"holds more than {MAX_VALUES:,} values, aliases and defaults expanded, which is the limit."
@@ -42,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_document(path: Path) -> Any:
-    text = _decode(_read_bytes(path), path)
+    text = _read_text(path)
     is_json = path.suffix.lower() == ".json"
     if is_json or text.lstrip().startswith("{"):
         try:
@@ -59,36 +55,21 @@ def read_document(path: Path) -> Any:
     return parse_yaml(text, str(path))
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_text(path: Path) -> str:
     try:
         refuse_lfs_pointer(path)
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{path}: is larger than {MAX_BYTES:,} bytes, which is the limit for a config.")
+        decoded = content.decode(json.detect_encoding(content), "surrogateescape")
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
-    if len(content) > MAX_BYTES:
-        raise ConfigError(f"{path}: is larger than {MAX_BYTES:,} bytes, which is the limit for a config.")
-    return content
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if content.startswith(mark):
-            return encoding
-    if content.count(0) > len(content) // 4:  # UTF-16 with no mark: every other byte of ASCII is zero.
-        return "utf-16-be" if content[::2].count(0) > content[1::2].count(0) else "utf-16-le"
-    return "utf-8"
-
-
-def _decode(content: bytes, path: Path) -> str:
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding)
     except UnicodeDecodeError:
-        if encoding != "utf-8" or 0 in content:
-            raise ConfigError(f"{path}: is not a text file, or is damaged. Save it as UTF-8.") from None
+        raise ConfigError(f"{path}: {_NOT_TEXT}") from None
+    text = decoded.translate(_WINDOWS_1252)  # What the official trainers read on most Windows machines.
+    if text != decoded:
         logger.warning("%s: is not UTF-8, so it is read as Windows-1252. Check its names and paths.", path)
-        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
     text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
     # Text copied from a web page is often indented with no-break spaces.
     return re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda spaces: " " * len(spaces[0]), text)
@@ -114,12 +95,15 @@ def _parse_json(text: str, source: str) -> Any:
 
 def parse_yaml(text: str, source: str) -> Any:
     try:
-        events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        documents = _YamlReader(events, source).documents()
+        loader = _Loader(text, source)
+        documents = []
+        while loader.check_data():
+            if (document := loader.get_data()) is not None:
+                documents.append(document)
     except yaml.MarkedYAMLError as error:
         raise ConfigError(f"{source}: {_syntax_problem(error, text)}") from None
     except (yaml.YAMLError, UnicodeError):
-        raise ConfigError(f"{source}: holds characters that are not text. Save it as UTF-8.") from None
+        raise ConfigError(f"{source}: {_NOT_TEXT}") from None
     if len(documents) > 1:
         raise ConfigError(f"{source}: holds {len(documents)} YAML documents. Remove the `---` between them.")
     return bounded_copy(documents[0], source) if documents else None
@@ -156,80 +140,63 @@ def bounded_copy(document: Any, source: str) -> Any:
     return copy(document, 0)
 
 
-class _YamlReader:
-    """Builds from the parser's events, since PyYAML's own builder hides duplicate keys and has no limits."""
+class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
+    """Keeps scalars as text, warns of duplicate keys, and stops at the limits.
 
-    def __init__(self, events: Iterator[Any], source: str) -> None:
-        self._events = events
+    libyaml parses, since PyYAML's own parser refuses a tab after a colon. Its composer has no hook for limits.
+    """
+
+    def __init__(self, text: str, source: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
         self._source = source
-        self._anchors: dict[str, Any] = {}
-        self._count = 0
+        self._depth = self._values = 0
 
-    def documents(self) -> list[Any]:
-        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-        documents = (self._node(next(self._events), 0) for _ in starts)
-        return [document for document in documents if document is not None]
-
-    def _refuse(self, event: Any, problem: str) -> ConfigError:
-        return ConfigError(f"{self._source}: line {event.start_mark.line + 1} {problem}")
-
-    def _spend(self, values: int) -> None:
-        self._count += values
-        if self._count > MAX_VALUES:
-            raise ConfigError(f"{self._source}: {_TOO_MANY}")
-
-    def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _node(self, event: Any, depth: int) -> Any:
-        self._spend(1)
-        if depth > MAX_DEPTH:
-            raise self._refuse(event, _TOO_DEEP)
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._refuse(
-                    event, f"uses *{event.anchor}, but no finished &{event.anchor} is above it."
-                )
-            return self._anchors[event.anchor]
-        if event.tag not in _PLAIN_TAGS:
-            raise self._refuse(
-                event, f"has the tag {event.tag}. Remove it: a config holds plain values only."
-            )
-        node: Any
-        if isinstance(event, yaml.ScalarEvent):
-            node = None if not event.style and event.value in _NULLS else event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node = [self._node(child, depth + 1) for child in self._children()]
-        else:
-            node = self._mapping(depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = node
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        self._count(1)
+        if self._depth > MAX_DEPTH:
+            raise self._error(event, _TOO_DEEP)
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # YAML lets an anchor be defined again; PyYAML does not.
+        elif event.anchor not in self.anchors or self.anchors[event.anchor].end_mark is None:
+            raise self._error(event, f"uses *{event.anchor}, but no finished &{event.anchor} is above it.")
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if node.tag not in _PLAIN_TAGS:
+            raise self._error(node, f"has the tag {node.tag}. Remove it: a config holds plain values only.")
         return node
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
+    def construct_scalar(self, node: Any) -> Any:
+        return None if not node.style and node.value in _NULLS else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        for event in self._children():
-            key = self._node(event, depth)
-            key = event.value if isinstance(event, yaml.ScalarEvent) else key
-            if not isinstance(key, str):
-                raise self._refuse(event, "has a key that is not a name.")
-            value = self._node(next(self._events), depth)
-            if key == "<<":
-                merged.update(self._merged(event, value))
+        for key, value_node in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "has a key that is not a name.")
+            value = self.construct_object(value_node)
+            if key.value == "<<":
+                for block in reversed(value if isinstance(value, list) else [value]):
+                    if not isinstance(block, dict):
+                        raise self._error(key, "merges (<<) something that is not a block of keys.")
+                    self._count(len(block))
+                    merged.update(block)
                 continue
-            if key in own:
-                line = event.start_mark.line + 1
-                logger.warning("%s: line %d gives %s again. The last one counts.", self._source, line, key)
-            own[key] = value
+            if key.value in own:
+                logger.warning("%s gives %s again. The last one counts.", self._line(key), key.value)
+            own[key.value] = value
         return merged | own
 
-    def _merged(self, event: Any, value: Any) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        for part in reversed(value if isinstance(value, list) else [value]):
-            if not isinstance(part, dict):
-                raise self._refuse(event, "merges (<<) something that is not a block of keys.")
-            self._spend(len(part))
-            merged.update(part)
-        return merged
+    def _count(self, values: int) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            raise ConfigError(f"{self._source}: {_TOO_MANY}")
+
+    def _line(self, node: Any) -> str:
+        return f"{self._source}: line {node.start_mark.line + 1}"
+
+    def _error(self, node: Any, problem: str) -> ConfigError:
+        return ConfigError(f"{self._line(node)} {problem}")

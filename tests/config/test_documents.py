@@ -101,3 +101,7 @@ def test_a_git_lfs_pointer_is_named_as_such(write, argument, name):
 
     with pytest.raises(InputError, match=f"{name} is a Git LFS pointer"):
         load_config(**{argument: pointer})
+
+
+def test_tabs_between_values_and_a_reused_anchor_are_valid_yaml():
+    assert parse_yaml("a:\t&x 1\t# one\nb: &x 2\nc: *x\n---\n", "f") == {"a": "1", "b": "2", "c": "2"}
