@@ -14,8 +14,7 @@ from benchmarks.scores import SCENARIOS
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
 from mlagents_tf.config.numerics import CORRECTIONS
 from mlagents_tf.envs.tasks.catalog import make_task
-from mlagents_tf.envs.unity.demo_writer import write_demonstration
-from mlagents_tf.envs.unity.demos import Demonstration
+from mlagents_tf.envs.unity.demo_writer import record_expert
 
 _EXPLORE = "task:explore?length=12"
 MEASURED_ON = {
@@ -50,7 +49,7 @@ MEASURED_ON = {
     "beyond-ppo, burn_in 8": ("gradient_through_burn_in",),
     "recall-ppo, curiosity": ("curiosity_keeps_burn_in",),
     "explore-sac, curiosity": ("intrinsic_ignores_done",),
-    "explore-ppo, cloning": ("clean_demonstrations", "branchwise_cloning"),
+    "explore-ppo, cloning": ("clean_demonstrations", "branchwise_cloning", "align_demonstration_actions"),
 }
 """`count_every_step` changes only a statistic, and `resume_from_config` only a resume."""
 
@@ -85,19 +84,6 @@ def _setups(demonstration: Path) -> dict[str, Run]:
     }
 
 
-def _record_expert(path: Path) -> None:
-    env, rows = make_task(f"{_EXPLORE}&agents=1", seed=0, copies=1, arguments=()), []
-    ((name, spec),) = env.specs.items()
-    report = env.reset()
-    for _ in range(60):
-        steps, actions = report.steps[name], env.scripted_actions()
-        rows.append((steps.vector, actions[name].discrete * ~steps.done[:, None], steps.reward, steps.done))
-        env.send(actions)
-        report = env.receive()
-    vector, chosen, reward, done = map(np.concatenate, zip(*rows))
-    write_demonstration(path, Demonstration(spec, vector, (), np.zeros((len(done), 0)), chosen, reward, done))
-
-
 def _figures(episodes: list[Episode]) -> tuple[float, float]:
     return score(episodes), float(np.mean([episode.total for episode in episodes]))
 
@@ -112,7 +98,9 @@ def main() -> int:
     variants = [(name, switch) for name, switches in chosen.items() if switches for switch in ("", *switches)]
 
     with scratch_folder() as folder:
-        _record_expert(folder / "expert.demo")
+        record_expert(
+            folder / "expert.demo", make_task(f"{_EXPLORE}&agents=1", seed=0, copies=1, arguments=()), 60
+        )
         setups = _setups(folder / "expert.demo")
         runs = [
             setups[name]._replace(

@@ -49,6 +49,9 @@ class Numerics:
     curiosity_keeps_burn_in: bool = _mends("D19", "PPO's `burn_in_ratio` also holds with curiosity")
     clean_demonstrations: bool = _mends("D20", "GAIL and cloning skip padding and terminal records")
     branchwise_cloning: bool = _mends("D20", "Discrete cloning minimises each branch's cross-entropy")
+    align_demonstration_actions: bool = _mends(
+        "D21", "GAIL and cloning pair an observation with the action that answered it, not the one before"
+    )
     branch_q_history: bool = _mends("", "A recurrent continuous Q scores fresh actions on the real history")
     single_masking: bool = _mends("", "PPO does not mask its stored log-probabilities a second time")
     long_memory_start: bool = _mends("", "A new cell's weights keep what it sees for tens of steps")

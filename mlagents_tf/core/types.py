@@ -67,10 +67,19 @@ class Steps(NamedTuple):
     """[n] bool: the episode hit its time limit. Never set together with `terminated`."""
     action_mask: np.ndarray
     """[n, S] float32, 1 where a choice is allowed. S may be 0."""
+    group_id: np.ndarray | None = None
+    """[n] int64, keyed by player like `agent_id`; 0 for no group. None if the environment has no groups."""
+    group_reward: np.ndarray | None = None
+    """[n] float32, earned by the agent's group. Trained on, but no part of the agent's reported return."""
 
     @property
     def done(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+    @property
+    def total_reward(self) -> np.ndarray:
+        """[n] the agent's own reward and its group's."""
+        return self.reward if self.group_reward is None else self.reward + self.group_reward
 
 
 class Actions(NamedTuple):

@@ -14,7 +14,8 @@ def demonstration_rows(recordings: Sequence[Columns], sequence_length: int, nume
     """Pair each record with the reward and ending of the next, and pad each episode to whole sequences.
 
     Args:
-        recordings: each file's records: observations, actions, `rewards` and `done`.
+        recordings: each file's records: observations, actions, `rewards` and `done`, and perhaps `masks`,
+            with 0 for a step to keep out of the loss.
     """
     if len({column.dtype for each in recordings for name, column in each.items() if "visual" in name}) > 1:
         recordings = [{name: pixels(column) for name, column in each.items()} for each in recordings]
@@ -25,7 +26,7 @@ def demonstration_rows(recordings: Sequence[Columns], sequence_length: int, nume
         "rewards": records["rewards"][1:],
         "done": records["done"][1:].astype(np.float32),
         "prev_action": np.concatenate([np.zeros_like(actions[:1]), actions[:-1]])[:-1],
-        "masks": np.ones(len(actions) - 1, np.float32),
+        "masks": records.get("masks", np.ones(len(actions), np.float32))[:-1],
     }
     closes = rows["done"] > 0
     if numerics.clean_demonstrations:

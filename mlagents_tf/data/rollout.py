@@ -38,7 +38,9 @@ class Rollout:
         self._carried = tuple(carried)
         counters = {"length": np.array(0), "episode_steps": np.array(0), "episode_return": np.array(0.0)}
         self._agents = AgentTable({**carried, **counters, "last_row": np.array(_SCRATCH_ROW)})
-        self._pool: Columns = {"environment_rewards": np.zeros(1, np.float32)}
+        self._pool: Columns = {
+            name: np.zeros(1, np.float32) for name in ("environment_rewards", "group_rewards")
+        }
         self._free_rows: list[int] = []
         self._rows_of = np.zeros((0, 0), np.intp)  # [slots, steps] rows of the pool
         self._ids, self._slots = np.zeros(0, np.int64), np.zeros(0, np.intp)
@@ -57,7 +59,7 @@ class Rollout:
             steps = _select(steps, np.flatnonzero(~done))
         self._ids, self._slots = steps.agent_id, self._agents.admit(steps.agent_id)
         agents = self._agents.columns
-        self._pool["environment_rewards"][agents["last_row"][self._slots]] = steps.reward
+        self._log_rewards(steps, self._slots)
         self.waiting = self._policy_inputs(steps) if len(self._slots) else {}
         full = agents["length"][self._slots] >= self._horizon
         if not full.any():
@@ -104,10 +106,16 @@ class Rollout:
         if not len(known):
             return None
         steps, slots = _select(steps, known), slots[known]
-        self._pool["environment_rewards"][self._agents.columns["last_row"][slots]] = steps.reward
+        self._log_rewards(steps, slots)
         ended = self._cut(steps, slots)
         self._agents.release(steps.agent_id)
         return ended
+
+    def _log_rewards(self, steps: Steps, slots: np.ndarray) -> None:
+        rows = self._agents.columns["last_row"][slots]
+        self._pool["environment_rewards"][rows] = steps.reward
+        if steps.group_reward is not None:
+            self._pool["group_rewards"][rows] = steps.group_reward
 
     def _cut(self, steps: Steps, slots: np.ndarray) -> Trajectories:
         agents = self._agents.columns
@@ -118,6 +126,8 @@ class Rollout:
         agents["episode_return"][slots] += np.add.reduceat(
             columns["environment_rewards"], starts, dtype=float
         )
+        # As in ML-Agents 1.1.0, PPO and SAC train on the group's reward, but the return leaves it out.
+        columns["environment_rewards"] += columns.pop("group_rewards")
         agents["episode_steps"][slots] += lengths
         agents["length"][slots] = 0
         return Trajectories(
@@ -167,6 +177,7 @@ class Rollout:
 
     def load_state(self, state: State) -> None:
         self.drop()
+        self._pool["group_rewards"][:] = 0  # An older checkpoint has no such column.
         self._agents.load_state(state["agents"])
         slots = self._agents.find(state["agents"]["ids"])
         if len(slots):
@@ -186,6 +197,8 @@ def _select(steps: Steps, rows: np.ndarray) -> Steps:
         steps.terminated[rows],
         steps.truncated[rows],
         steps.action_mask[rows],
+        None if steps.group_id is None else steps.group_id[rows],
+        None if steps.group_reward is None else steps.group_reward[rows],
     )
 
 

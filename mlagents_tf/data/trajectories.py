@@ -24,7 +24,7 @@ class Trajectories:
     episode_steps: np.ndarray
     """[J] steps in the episode so far, these included."""
     episode_returns: np.ndarray
-    """[J] the environment's rewards in the episode so far, these included."""
+    """[J] the agent's own rewards in the episode so far, these included, without its group's."""
 
     @cached_property
     def ends(self) -> np.ndarray:

@@ -21,4 +21,10 @@ def join_steps(first: Steps, second: Steps) -> Steps:
         np.concatenate((first.terminated, second.terminated)),
         np.concatenate((first.truncated, second.truncated)),
         np.concatenate((first.action_mask, second.action_mask)),
+        _join_optional(first.group_id, second.group_id),
+        _join_optional(first.group_reward, second.group_reward),
     )
+
+
+def _join_optional(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return None if first is None or second is None else np.concatenate((first, second))

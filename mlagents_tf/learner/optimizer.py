@@ -65,7 +65,7 @@ class Optimizer(ABC):
         self._names = LegacyNames(settings.trainer_type)
 
         bench = self._bench = Workbench(
-            self.runtime, self._names, self.policy, self.numerics, self.sequence_length, engine
+            self.runtime, self._names, self.policy, self.numerics, self.sequence_length, engine, set()
         )
         self.signals: dict[str, RewardSignal] = {
             name: _LEARNED_SIGNALS[name](bench, signal) if name in _LEARNED_SIGNALS else RewardSignal(signal)

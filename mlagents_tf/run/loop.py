@@ -154,7 +154,8 @@ class Loop:
             seat = roster.seats[full_name]
             behavior = seat.behavior
             if behavior.settings.self_play:
-                behavior.add_statistics(roster.self_play.observe(behavior.name, seat.number, steps))
+                outcomes = steps._replace(reward=steps.total_reward)  # A team's win is often a group reward.
+                behavior.add_statistics(roster.self_play.observe(behavior.name, seat.number, outcomes))
             trajectories = seat.team.rollout.observe(steps)
             if trajectories and seat.team.learns:
                 behavior.arrived.append(trajectories)

@@ -1,5 +1,6 @@
 """What every reward signal offers its optimizer."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -25,6 +26,8 @@ from mlagents_tf.graph.program import Engine, Program
 from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.graph.variables import filled
 
+logger = logging.getLogger(__name__)
+
 
 class Workbench(NamedTuple):
     """What an optimizer lends to the parts that it builds."""
@@ -35,22 +38,47 @@ class Workbench(NamedTuple):
     numerics: Numerics
     sequence_length: int
     engine: Engine
+    warned_of: set[str]
+    """Paths of demonstrations, so that one that both GAIL and cloning read is warned of once."""
 
     @property
     def behavior(self) -> BehaviorSpec:
         return self.policy.spec.behavior
 
-    def load_demonstrations(self, path: str) -> Columns:
+    def load_demonstrations(
+        self, path: str, *, needs_actions: bool, masks_lost_actions: bool = False
+    ) -> Columns:
+        """Padded training rows.
+
+        Args:
+            needs_actions: the caller reads the expert's actions, so they must be valid.
+            masks_lost_actions: mask the steps whose action the recorder lost, rather than let the one before
+                stand in. GAIL keeps them, or it would learn that only the policy ever ends an episode.
+        """
+        files = read_demonstrations(path, self.behavior, needs_actions=needs_actions)
+        aligns = self.numerics.align_demonstration_actions
+        if aligns:
+            files = [each.aligned() for each in files]
+        if needs_actions and any(each.late_actions for each in files) and path not in self.warned_of:
+            self.warned_of.add(path)
+            logger.warning(
+                "%s holds each action one record late, and legacy numerics learn from it so, as the official "
+                "trainers do (D21). Set corrections.align_demonstration_actions=true to correct that.",
+                path,
+            )
         recordings = []
-        for each in read_demonstrations(path, self.behavior):
+        for each in files:
+            masks = np.ones(len(each.done), np.float32)
+            if aligns and masks_lost_actions and each.lost_last_actions:
+                masks[:-1] = ~each.done[1:]
             actions = {"continuous_action": each.continuous, "discrete_action": each.discrete}
             recordings.append(
                 observation_columns(each.vector, each.cameras)
                 | {name: column for name, column in actions.items() if column.shape[1]}
-                | {"rewards": each.reward, "done": each.done}
+                | {"rewards": each.reward, "done": each.done, "masks": masks}
             )
         rows = demonstration_rows(recordings, self.sequence_length, self.numerics)
-        if not len(rows["masks"]):
+        if not rows["masks"].any():
             raise InputError(f"{path} holds no step to learn from. Record a longer demonstration.")
         return rows
 

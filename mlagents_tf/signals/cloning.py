@@ -30,7 +30,9 @@ class Cloning:
     ) -> None:
         self._bench = bench
         store, length = bench.runtime.variables, bench.sequence_length
-        self.demonstrations = bench.load_demonstrations(settings.demo_path)
+        self.demonstrations = bench.load_demonstrations(
+            settings.demo_path, needs_actions=True, masks_lost_actions=True
+        )
         rows = len(self.demonstrations["masks"])
         self._sequences = rows // length
         self._sequences_per_batch = max(min(settings.batch_size or trainer.batch_size, rows) // length, 1)

@@ -27,7 +27,9 @@ class GAIL(LearnedSignal):
         super().__init__(bench, settings)
         store, scope, behavior = bench.runtime.variables, bench.names.scope, bench.behavior
         self._settings = settings
-        self.demonstrations = bench.load_demonstrations(settings.demo_path)
+        self.demonstrations = bench.load_demonstrations(
+            settings.demo_path, needs_actions=settings.use_actions
+        )
         masks = self.demonstrations["masks"]
         self._usable_rows = (
             np.flatnonzero(masks) if bench.numerics.clean_demonstrations else np.arange(len(masks))

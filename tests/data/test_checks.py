@@ -57,3 +57,10 @@ def test_an_agent_is_named_by_the_id_that_its_own_player_knows():
 
     with pytest.raises(BadDataError, match="agent -5 of player 2"):
         check_finite("Walker", BEHAVIOR, steps)
+
+
+def test_a_group_reward_is_checked_too():
+    steps = finite_steps()._replace(group_reward=np.float32([0, np.nan]))
+
+    with pytest.raises(BadDataError, match="agent 9: the group reward is NaN"):
+        check_finite("B", BEHAVIOR, steps)

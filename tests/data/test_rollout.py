@@ -156,3 +156,30 @@ def test_compressed_cameras_stay_bytes():
     assert set(finished.columns) == {"visual_obs0", "continuous_action", "environment_rewards"}
     for column, shade in ((finished.columns["visual_obs0"], 200), (finished.final["visual_obs0"], 201)):
         assert column.dtype == np.uint8 and (column == shade).all()
+
+
+@pytest.mark.parametrize("saved", ["never", "with group rewards", "before they were kept"])
+def test_group_rewards_are_trained_on_and_left_out_of_the_return(saved):
+    def observe(reward, group_reward, status=RUNNING):
+        steps = report([(0, 1, reward, status)])
+        finished = rollout.observe(
+            steps._replace(group_id=np.array([1]), group_reward=np.float32([group_reward]))
+        )
+        if rollout.waiting:
+            decide(rollout)
+        return finished
+
+    rollout = Rollout(BEHAVIOR, 2, memory_size=1)
+    observe(9, 90)
+    observe(1, 10)
+    if saved != "never":
+        state, rollout = rollout.state(), Rollout(BEHAVIOR, 2, memory_size=1)
+        if saved == "before they were kept":
+            del state["steps"]["group_rewards"]
+        rollout.load_state(state)
+    first, last = observe(2, 20), observe(4, 40, TERMINATED)
+
+    assert first.columns["environment_rewards"].tolist() == [1 if saved.startswith("before") else 11, 22]
+    assert last.columns["environment_rewards"].tolist() == [44]
+    assert "group_rewards" not in last.columns
+    assert last.episode_returns.tolist() == [7]

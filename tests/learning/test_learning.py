@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 
 from mlagents_tf import make_env, train
 from mlagents_tf.compare.logs import REWARD, is_event_file, read_events
 from mlagents_tf.config.load import config_from_mapping
-from mlagents_tf.envs.unity.demo_writer import write_demonstration
-from mlagents_tf.envs.unity.demos import Demonstration
+from mlagents_tf.envs.unity.demo_writer import record_expert
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 SEED = 1
+ALIGNED = "corrections.align_demonstration_actions=true"
 
 
 @pytest.fixture
@@ -37,18 +36,8 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expert(tmp_path_factory):
     """Five episodes of the scripted policy on `explore`, whose reward chance does not find."""
-    env, rows = make_env("task:explore?agents=1&length=12"), []
-    ((name, spec),) = env.specs.items()
-    report = env.reset()
-    for _ in range(5 * 12 + 1):
-        steps, actions = report.steps[name], env.scripted_actions()
-        chosen = actions[name].discrete * ~steps.done[:, None]
-        rows.append((steps.vector, chosen, steps.reward, steps.done))
-        env.send(actions)
-        report = env.receive()
-    vector, chosen, reward, done = map(np.concatenate, zip(*rows))
     path = tmp_path_factory.mktemp("demos") / "expert.demo"
-    write_demonstration(path, Demonstration(spec, vector, (), np.zeros((len(done), 0)), chosen, reward, done))
+    record_expert(path, make_env("task:explore?agents=1&length=12"), 5 * 12 + 1)
     return str(path)
 
 
@@ -65,7 +54,9 @@ def test_curiosity_finds_a_reward_that_ppo_alone_does_not(run):
 def test_gail_alone_learns_from_a_demonstration(run, expert):
     gail = {"demo_path": expert, "use_actions": True, "gamma": 0.5, "learning_rate": 0.001}
 
-    log = run("explore-curiosity.yaml", "task:explore?length=12", 20_000, reward_signals={"gail": gail})
+    log = run(
+        "explore-curiosity.yaml", "task:explore?length=12", 20_000, ALIGNED, reward_signals={"gail": gail}
+    )
 
     assert "Policy/Extrinsic Reward" not in log
     assert log[REWARD][0] < 0.3
@@ -77,7 +68,12 @@ def test_cloning_alone_learns_from_a_demonstration(run, expert):
     blocks = {"reward_signals": {"extrinsic": {"strength": 0}}, "behavioral_cloning": cloning}
 
     log = run(
-        "explore-curiosity.yaml", "task:explore?length=12", 8000, "hyperparameters.num_epoch=1", **blocks
+        "explore-curiosity.yaml",
+        "task:explore?length=12",
+        8000,
+        "hyperparameters.num_epoch=1",
+        ALIGNED,
+        **blocks,
     )
 
     assert not any(log["Policy/Extrinsic Reward"])

@@ -102,14 +102,13 @@ class BehaviorCodec:
             vector, cameras = self._reader.read([info.observations[:] for info in infos])
         except SensorError as error:
             raise BadDataError(f"Behavior {self._name}, agent {infos[error.row].id}, {error}.") from None
-        # Official PPO and SAC add the group's reward to each member's.
-        reward = np.array([info.reward + info.group_reward for info in infos], np.float32)
+        reward = np.array([info.reward for info in infos], np.float32)
         terminated, truncated = np.zeros(len(infos), bool), np.zeros(len(infos), bool)
         for row in compress(range(len(infos)), done):
             (truncated if infos[row].max_step_reached else terminated)[row] = True
-        return Steps(
-            np.array(ids, np.int64), vector, cameras, reward, terminated, truncated, self._masks(infos)
-        )
+        agent_id, masks = np.array(ids, np.int64), self._masks(infos)
+        groups = _groups(infos, ids) if self._protocol.has_groups else ()
+        return Steps(agent_id, vector, cameras, reward, terminated, truncated, masks, *groups)
 
     def _masks(self, infos: list[Message]) -> np.ndarray:
         """[n, S], 1 where allowed. A mask of any other length than S forbids nothing."""
@@ -120,6 +119,15 @@ class BehaviorCodec:
         rows = [bytes(mask[:]) if len(mask := info.forbidden) == size else nothing for info in infos]
         forbidden = np.frombuffer(b"".join(rows), bool).reshape(len(infos), size)
         return (~forbidden).astype(np.float32)
+
+
+def _groups(infos: list[Message], ids: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """[n] group ids and group rewards. Ids repeat across players, so each takes its agent's player."""
+    groups = [
+        group and agent & ~_ID_BITS | group & _ID_BITS
+        for agent, group in zip(ids, [info.group_id for info in infos])
+    ]
+    return np.array(groups, np.int64), np.array([info.group_reward for info in infos], np.float32)
 
 
 def _split_endings(entries: list[Message]) -> tuple[list[Message], list[bool], list[bool]]:

@@ -65,6 +65,7 @@ _TABLE = {
         10: "int32 id",
         11: "bool[] forbidden",
         13: "bytes[] observations",  # Each is an Observation, left serialised so it can be read in bulk.
+        14: "int32 group_id",
         15: "float group_reward",
     },
     "Observation": {

@@ -19,6 +19,11 @@ MAX_COLUMN_VALUES = 2**32
 _BATCH_BYTES = 2**20
 CHANNELS_LAST, CHANNELS_FIRST = [2, 2, 1], [1, 2, 2]
 """Values of `dimension_properties`."""
+_STACKING_BUG = (
+    ". This is a bug of Unity's before package 4.1.0: a stacked sensor of more than 3 channels pads its "
+    "empty frames with too few PNG files. Set the sensor's Compression to None or its Observation Stacks to "
+    "1, or update the package"
+)
 
 
 class SensorError(Exception):
@@ -196,7 +201,9 @@ class PngReader(_Reader):
             raise ValueError("its channel mapping changed")
         pngs = list(images.split_pngs(observation.png))
         if len(pngs) < self._files:
-            raise ValueError(f"it holds {len(pngs)} PNG files, but its channels need {self._files}")
+            problem = f"it holds {len(pngs)} PNG files, but its channels need {self._files}"
+            # An empty frame is one file, where a real one is two or more: so two files of four, at the least.
+            raise ValueError(problem + (_STACKING_BUG if len(pngs) >= 2 and self._files >= 4 else ""))
         return pngs[: self._files]
 
 

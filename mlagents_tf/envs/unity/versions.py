@@ -35,6 +35,10 @@ class Protocol(NamedTuple):
     def has_action_spec(self) -> bool:
         return self.number >= (1, 3)
 
+    @property
+    def has_groups(self) -> bool:
+        return self.number >= (1, 5)
+
 
 def parse_protocol(name: str) -> Protocol | None:
     """None for a version that we do not speak."""

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,6 +58,7 @@ def test_old_records_hold_the_previous_action_and_bare_pngs(save):
 
     assert [sensor.shape for sensor in demo.spec.sensors] == [(2, 3, 1), (1,)]
     assert (demo.vector.tolist(), demo.discrete.tolist()) == ([[0], [1], [2]], [[1], [2], [0]])
+    assert demo.aligned().discrete.tolist() == [[1], [2], [0]]
     assert demo.cameras[0].dtype == np.float32
     np.testing.assert_allclose(demo.cameras[0][0, ..., 0], image.mean(axis=2) / 255, atol=1e-8)
 
@@ -72,10 +74,13 @@ def test_a_written_demonstration_reads_back(tmp_path):
         "reward": rng.random(6, np.float32),
         "done": np.arange(6) == 3,
     }
+    columns["continuous"][-1], columns["discrete"][-1] = 0, 0  # No record follows, to hold them.
     write_demonstration(tmp_path / "a.demo", Demonstration(spec, **columns))
 
-    (demo,) = read_demonstrations(tmp_path / "a.demo")
+    (stored,) = read_demonstrations(tmp_path / "a.demo")
+    demo = stored.aligned()
 
+    assert stored.discrete.tolist() == [[0, 0], *columns["discrete"][:-1].tolist()]
     assert demo.spec == spec
     for name, column in columns.items():
         np.testing.assert_array_equal(getattr(demo, name), column, strict=True)
@@ -109,7 +114,35 @@ def test_the_behavior_decides_the_layout_and_order_that_the_file_does_not_tell(s
     assert demo.cameras[0][0].tolist() == image.tolist()
 
 
+def test_a_file_of_our_earlier_recorder_has_no_late_actions():
+    (demo,) = read_demonstrations(Path(__file__).with_name("aligned-actions.demo"))
+
+    assert not demo.late_actions
+    assert demo.aligned().discrete.tolist() == demo.vector.tolist() == [[1], [2], [0], [1]]
+
+
+@pytest.mark.parametrize("tail", [b"", b"\x40half a record", b"\x80", bytes(100)])
+def test_a_recording_that_was_never_closed_gives_its_whole_records(save, caplog, tail):
+    records = [pair(agent(1), 0.5), pair(agent(1, reward=2.0, done=True))]
+
+    (demo,) = read_demonstrations(save(demo_file(OLD_BRAIN, records, closed=False) + tail))
+
+    assert (demo.reward.tolist(), demo.late_actions) == ([0, 2], True)
+    assert "a.demo was never closed" in caplog.text
+
+
+@pytest.mark.parametrize("action", [(0.5, 3), (0.5, -1), (np.nan, 1), (0.5, 1, 1)])
+def test_an_impossible_action_is_refused_only_where_actions_are_needed(save, caplog, action):
+    path = save(demo_file(brain("B", 1, [3]), [pair(agent(1), 0.5, 2), pair(agent(1, done=True), *action)]))
+
+    assert describe_demonstration(path)["records"] == 2
+    assert "record 1 has the action" in caplog.text
+    with pytest.raises(InputError, match=r"a\.demo.*record 1 has the action.*use_actions: false"):
+        read_demonstrations(path)
+
+
 REFUSED = {
+    "cut short. Remove": demo_file(OLD_BRAIN, [], closed=False),
     "cut short": demo_file(OLD_BRAIN, []),
     "was cut short": GOOD[:60],
     "was cut": b"",

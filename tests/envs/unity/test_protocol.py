@@ -116,7 +116,8 @@ def test_entries_become_columns(editor):
 
     assert name == "A?team=1"
     assert steps.agent_id.tolist() == [2**32 - 5, 3, 3, 0]
-    assert steps.reward.tolist() == [1, 2.5, 0, 0]
+    assert steps.reward.tolist() == [1, 0.5, 0, 0]
+    assert (steps.group_id.tolist(), steps.group_reward.tolist()) == ([0, 1, 0, 0], [0, 2, 0, 0])
     assert steps.terminated.tolist() == [True, False, False, False]
     assert steps.truncated.tolist() == [False, True, False, False]
     assert steps.action_mask.tolist() == [[1, 1, 1], [1, 1, 1], [1, 0, 1], [0, 1, 1]]

@@ -99,7 +99,13 @@ def test_stacked_pngs_follow_their_mapping(mapping, sources):
     ("blob", "problem"),
     [
         (png_observation([5, 8, 3], png(picture(0))), "PNG is 5 x 7, but its shape says 5 x 8"),
-        (png_observation([5, 7, 4], png(picture(0))), "holds 1 PNG files, but its channels need 2"),
+        (png_observation([5, 7, 4], png(picture(0))), "holds 1 PNG files, but its channels need 2$"),
+        (
+            png_observation(
+                [5, 7, 8], png(picture(0)) * 3, (5, packed([0, 1, 2, 3, -1, -1, 4, 5, 6, 7, -1, -1]))
+            ),
+            "bug of Unity's before package 4.1.0: a stacked sensor",
+        ),
         (png_observation([5, 7, 3], png(picture(0))[:-20]), "cut short"),
         (png_observation([5, 7, 3], b"GIF89a" * 9), "not a PNG"),
         (png_observation([5, 7, 2], png(picture(0)), (5, packed([0, 0, 2]))), "does not give 2 channels"),
@@ -107,7 +113,7 @@ def test_stacked_pngs_follow_their_mapping(mapping, sources):
         (message((1, packed([3])), (4, message((1, floats([1]))))), "holds 1 values"),
         (message((1, packed([-3]))), "neither a vector's nor an image's"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_observation_says_what_is_wrong(blob, problem):
     with pytest.raises(SensorError, match=problem):

@@ -133,8 +133,8 @@ class ScriptedPlayer:
         self._thread.shutdown(cancel_futures=True)
 
 
-def demo_file(brain, records):
-    """As Unity's recorder leaves it, with a stray copy of the header at the end."""
-    header = message((1, 1), (2, "Demo"), (3, len(records)))
+def demo_file(brain, records, closed=True):
+    """As Unity's recorder leaves it, with a stray copy of the header at the end if it was closed."""
+    header = message((1, 1), (2, "Demo"), (3, len(records) if closed else 0))
     body = b"".join(varint(len(each)) + each for each in (brain, *records))
-    return (varint(len(header)) + header).ljust(33, b"\0") + body + header
+    return (varint(len(header)) + header).ljust(33, b"\0") + body + (header if closed else b"")
