@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to 0.16")
     add("--sampler", metavar="PATH", help="a sampler file, as up to 0.16")
     add("--num-envs", type=parse_count, metavar="N", help="players for each seed")
+    add("--base-port", type=parse_count, metavar="N", help="the first port to use (default: any free ones)")
     add("--no-graphics", action="store_true", help="start builds without rendering")
     add("--force", action="store_true", help="delete the sweep's earlier runs first")
     add("--json", action="store_true", help="print one JSON object in place of the sweep's folder")
@@ -81,7 +82,13 @@ def run(arguments: argparse.Namespace) -> int:
     folder = Path(arguments.results_dir or config.checkpoint_settings.results_dir) / name
     agents, behaviors = _look_at(env, config.env_settings.env_args)
     agents, behaviors = arguments.agents or agents, behaviors or arguments.behavior or ()
-    recipe = make_recipe(config, env, trainer, agents=agents, behaviors=behaviors)
+    ports = (
+        arguments.base_port,
+        trainer.base_port if trainer else None,
+        config.env_settings.base_port if _sets_base_port(arguments) else None,
+    )
+    port = next((port for port in ports if port is not None), None)
+    recipe = make_recipe(config, env, trainer, agents=agents, behaviors=behaviors, base_port=port)
     result = run_sweep(
         recipe, arguments.seeds, folder, jobs=arguments.jobs, ray_address=arguments.ray, force=arguments.force
     )
@@ -100,6 +107,16 @@ def _overrides(arguments: argparse.Namespace) -> list[str]:
     }
     given = {key: json.dumps(value, ensure_ascii=False) for key, value in flags.items() if value}
     return [*arguments.set, *(f"{key}={value}" for key, value in given.items())]
+
+
+def _sets_base_port(arguments: argparse.Namespace) -> bool:
+    """Whether the config or `--set` gives one. The loaded settings cannot tell 5005 from the default."""
+    from mlagents_tf.config.documents import read_document
+
+    document = read_document(arguments.config)
+    block = document.get("env_settings") if isinstance(document, dict) else None
+    in_file = isinstance(block, dict) and block.get("base_port") is not None
+    return in_file or any("base_port" in override.partition("=")[0] for override in arguments.set)
 
 
 def _look_at(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Sequence[str]]:

@@ -1,17 +1,19 @@
 """`sweep.json`: what a sweep folder's runs were trained with, and how each ended."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_text
+from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
 from mlagents_tf.sweep.recipe import Recipe
 from mlagents_tf.sweep.seed import Outcome
 
 FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
+_SEED_FOLDER = re.compile(rf"seed-\d+({re.escape(PARTIAL_SUFFIX)})?")
 
 
 class Manifest:
@@ -27,7 +29,8 @@ class Manifest:
                 raise InputError(f"{folder} exists and is not a sweep. Choose another --run-id.")
         elif force:
             for run in folder.glob("seed-*/"):
-                shutil.rmtree(run)
+                if _SEED_FOLDER.fullmatch(run.name):  # Not the user's `seed-1-backup`.
+                    shutil.rmtree(run)
         else:
             earlier = self._read()
             changed = [key for key, value in experiment.items() if earlier.get(key) != value]

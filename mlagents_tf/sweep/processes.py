@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from mlagents_tf.sweep.trainers import child_environment
 
 _SECONDS_TO_SAVE = 120
 _POLL_SECONDS = 0.2
+_SECONDS_TO_RELEASE = 70  # Linux holds a closed port for a minute.
 _PORTS = range(15000, 32000)  # Below those that systems give to outgoing connections.
 
 _ports_given: set[int] = set()
@@ -31,6 +33,13 @@ def free_ports(count: int) -> int:
                 _ports_given.update(ports)
                 return first
     raise MlAgentsError(f"Found no {count} free ports in a row from {_PORTS[0]} to {_PORTS[-1]}.")
+
+
+def wait_for_ports(ports: range, stop: threading.Event) -> None:
+    """Until the system releases the last seed's ports. If one stays taken, the trainer says so."""
+    deadline = time.monotonic() + _SECONDS_TO_RELEASE
+    while not all(map(_is_free, ports)) and time.monotonic() < deadline and not stop.wait(_POLL_SECONDS):
+        pass
 
 
 def _is_free(port: int) -> bool:

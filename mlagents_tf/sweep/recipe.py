@@ -25,6 +25,10 @@ class Recipe:
     ports: int
     max_steps: dict[str | None, int]
     """By behavior; None stands for any other."""
+    awaits_any_behavior: bool
+    """False if a behavior without a section, should it appear late, trains only until the others finish."""
+    base_port: int | None
+    """None lets each seed find free ports."""
 
 
 def is_built_in(env: str) -> bool:
@@ -39,6 +43,7 @@ def make_recipe(
     *,
     agents: int | None = None,
     behaviors: Sequence[str] = (),
+    base_port: int | None = None,
 ) -> Recipe:
     """Warns of each setting that `trainer` cannot take. See `translate` for `agents` and `behaviors`."""
     for key in ("initialize_from", "inference"):
@@ -63,4 +68,6 @@ def make_recipe(
         flags=translation.flags,
         ports=config.env_settings.num_envs,
         max_steps=max_steps,
+        awaits_any_behavior=bool(trainer) or (not behaviors and (config.has_defaults or not config.sections)),
+        base_port=base_port,
     )

@@ -1,7 +1,9 @@
 """Run a sweep's unfinished seeds, several at a time."""
 
 import contextlib
+import dataclasses
 import logging
+import queue
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +23,8 @@ from mlagents_tf.sweep.seed import LOG_FILE, Outcome, run_folder, run_name, trai
 logger = logging.getLogger(__name__)
 
 _Train = Callable[[Recipe, int, Path, threading.Event], Outcome]
+_Ports = queue.SimpleQueue[int | None]
+_LAST_PORT = 65535
 _LOG_LINES_SHOWN = 5
 
 
@@ -43,15 +47,17 @@ def run_sweep(
 
     `jobs` seeds run at once: by default one locally, and on Ray as many as the cluster takes.
     """
+    jobs = min(jobs or (len(seeds) if ray_address else 1), len(seeds))
+    ports = _base_ports(recipe, jobs)
     with _backend(ray_address) as train, _locked(folder), _stop_on_signals() as stop:
         manifest = Manifest(folder, recipe, force=force)
         finished = [seed for seed in seeds if (folder / run_name(seed)).is_dir()]
         if finished:
             logger.info("Already finished, and skipped: seed %s.", ", ".join(map(str, finished)))
         failed: list[int] = []
-        with ThreadPoolExecutor(jobs or (len(seeds) if ray_address else 1)) as pool:
+        with ThreadPoolExecutor(jobs) as pool:
             due = [seed for seed in seeds if seed not in finished]
-            attempts = {pool.submit(_attempt, train, recipe, seed, folder, stop): seed for seed in due}
+            attempts = {pool.submit(_attempt, train, recipe, seed, folder, ports, stop): seed for seed in due}
             try:
                 for attempt in as_completed(attempts):
                     if (outcome := attempt.result()) is not None:
@@ -63,19 +69,38 @@ def run_sweep(
         return SweepResult(sorted(finished), sorted(failed), stop.is_set())
 
 
-def _attempt(train: _Train, recipe: Recipe, seed: int, folder: Path, stop: threading.Event) -> Outcome | None:
+def _base_ports(recipe: Recipe, jobs: int) -> _Ports:
+    """One for each seed that runs at once, counting up from the given one. A seed returns its own."""
+    first = recipe.base_port
+    if first is not None and not 0 < first <= _LAST_PORT + 1 - jobs * recipe.ports:
+        raise InputError(
+            f"The base port is {first}, and the sweep needs {jobs * recipe.ports} from there. "
+            f"Give --base-port a number from 1 to {_LAST_PORT + 1 - jobs * recipe.ports}."
+        )
+    ports: _Ports = queue.SimpleQueue()
+    for job in range(jobs):
+        ports.put(None if first is None else first + job * recipe.ports)
+    return ports
+
+
+def _attempt(
+    train: _Train, recipe: Recipe, seed: int, folder: Path, ports: _Ports, stop: threading.Event
+) -> Outcome | None:
     """None if the sweep was stopped first."""
     if stop.is_set():
         return None
     work = folder / f"{run_name(seed)}{PARTIAL_SUFFIX}"
     logger.info("Seed %d is training in %s.", seed, work)
+    port = ports.get()
     try:
-        outcome = train(recipe, seed, work, stop)
+        outcome = train(dataclasses.replace(recipe, base_port=port), seed, work, stop)
         if outcome.failure is None:
             run_folder(work, seed).replace(folder / run_name(seed))
             shutil.rmtree(work, ignore_errors=True)
     except (MlAgentsError, OSError) as error:
         outcome = Outcome(str(error))
+    finally:
+        ports.put(port)
     if outcome.failure is None:
         logger.info("Seed %d finished in %.0f s.", seed, outcome.seconds)
     elif stop.is_set():

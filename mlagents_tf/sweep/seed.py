@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from mlagents_tf.core.errors import PlayerError
 from mlagents_tf.core.files import write_text
-from mlagents_tf.sweep.processes import free_ports, run_child
+from mlagents_tf.sweep.processes import free_ports, run_child, wait_for_ports
 from mlagents_tf.sweep.recipe import Recipe, is_built_in
 from mlagents_tf.sweep.trainers import Trainer
 from mlagents_tf.sweep.translation import CONFIG_FILE
@@ -45,9 +45,15 @@ def train_seed(recipe: Recipe, seed: int, work: Path, stop: threading.Event) -> 
         shutil.rmtree(work)
     for name, text in recipe.files.items():
         write_text(work / name, text)
-    status = run_child(_command(recipe, seed, work, resume), work, work / LOG_FILE, stop)
+    port = recipe.base_port or free_ports(recipe.ports)
+    if recipe.trainer and recipe.trainer.release < (0, 17):  # These refuse a port that was just closed.
+        wait_for_ports(range(port, port + recipe.ports), stop)
+    before = _saved_steps(run)
+    status = run_child(_command(recipe, seed, work, resume, port), work, work / LOG_FILE, stop)
     _gather_old_layout(work, run)
-    failure = f"the trainer exited with status {status}" if status else _shortfall(recipe, run)
+    failure = _shortfall(recipe, before, _saved_steps(run), was_stopped=stop.is_set())
+    if status:
+        failure = f"the trainer exited with status {status}"
     if failure is None:
         (run / "run_logs").mkdir(exist_ok=True)
         for name in (*recipe.files, LOG_FILE):
@@ -55,14 +61,14 @@ def train_seed(recipe: Recipe, seed: int, work: Path, stop: threading.Event) -> 
     return Outcome(failure, time.monotonic() - started)
 
 
-def _command(recipe: Recipe, seed: int, work: Path, resume: bool) -> list[str]:
+def _command(recipe: Recipe, seed: int, work: Path, resume: bool, port: int) -> list[str]:
     env = recipe.env
     if recipe.trainer is None:
         program = [*_OURS, "train", CONFIG_FILE, "--results-dir=results", *(["--resume"] if resume else [])]
     else:
         program = [*recipe.trainer.command, CONFIG_FILE]
         env = _launcher(env, recipe.trainer, work) if is_built_in(env) else env
-    options = {"env": env, "run-id": run_name(seed), "seed": seed, "base-port": free_ports(recipe.ports)}
+    options = {"env": env, "run-id": run_name(seed), "seed": seed, "base-port": port}
     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
     return [*program, *words, *recipe.flags]
 
@@ -94,14 +100,33 @@ def _gather_old_layout(work: Path, run: Path) -> None:
         shutil.copytree(folder, behavior, dirs_exist_ok=True)
 
 
-def _shortfall(recipe: Recipe, run: Path) -> str | None:
-    """Exit status 0 proves little: 0.15 gives it when its player dies, and every trainer after Ctrl-C."""
+def _saved_steps(run: Path) -> dict[str, int]:
+    """By folder, the step of its latest checkpoint."""
     reached: dict[str, int] = {}
     for path in run.glob("*/*"):
         if match := _CHECKPOINT.search(path.name):
             behavior = unquote(path.parent.name)
             reached[behavior] = max(reached.get(behavior, 0), int(match[1]))
-    for behavior, step in reached.items():
-        if step < (due := recipe.max_steps.get(behavior, recipe.max_steps.get(None, 1))):
-            return f"{behavior} stopped at step {step:,} of {due:,}"
-    return None if reached else "the trainer saved no checkpoint"
+    return reached
+
+
+def _shortfall(
+    recipe: Recipe, before: dict[str, int], after: dict[str, int], *, was_stopped: bool
+) -> str | None:
+    """Why the seed is unfinished, from the saved steps before and after this launch; None if it finished.
+
+    Exit status 0 proves little: 0.15 gives it when its player dies, and every trainer after Ctrl-C.
+    """
+    due = {name: recipe.max_steps.get(name, recipe.max_steps.get(None, 1)) for name in after}
+    short = [name for name in after if after[name] < due[name]]
+    if len(short) < len(after) and not was_stopped:
+        # The trainer does not wait for a late behavior without settings, nor for a folder that no agent of
+        # this launch trained: a behavior that did not appear again, or the user's copy.
+        short = [
+            name
+            for name in short
+            if (recipe.awaits_any_behavior or name in recipe.max_steps) and after[name] != before.get(name)
+        ]
+    if short:
+        return f"{short[0]} stopped at step {after[short[0]]:,} of {due[short[0]]:,}"
+    return None if after else "the trainer saved no checkpoint"

@@ -1,5 +1,6 @@
 """Which trainer a program is, and the environment to start it in."""
 
+import argparse
 import logging
 import os
 import re
@@ -40,6 +41,16 @@ class Trainer:
     def release(self) -> Release:
         major, minor = self.version.split(".")[:2]
         return int(major), int(minor)
+
+    @property
+    def base_port(self) -> int | None:
+        """The one among its own flags, if any."""
+        parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
+        parser.add_argument("--base-port", type=int)
+        try:
+            return parser.parse_known_args(self.command[1:])[0].base_port
+        except argparse.ArgumentError as error:
+            raise InputError(f"--trainer: {error}.") from None
 
     @property
     def protocol(self) -> str:

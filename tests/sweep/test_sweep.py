@@ -9,6 +9,7 @@ import yaml
 
 from mlagents_tf import compare_runs
 from mlagents_tf.cli.main import main
+from mlagents_tf.sweep import seed
 from mlagents_tf.sweep.trainers import find_trainer
 from tests.sweep import stand_in
 
@@ -68,6 +69,77 @@ def test_jobs_run_at_once_on_their_own_ports_without_tf2_behavior(install, monke
     assert main(arguments(trainer, "--seeds", "1-2", "--jobs", "2")) == 0
     assert len({launch["base_port"] for launch in stand_in.launches(trainer)}) == 2
     assert [launch["tf2"] for launch in stand_in.launches(trainer)] == [None, None]
+
+
+@pytest.mark.parametrize("port", [5005, 21000])
+@pytest.mark.parametrize("way", ["--base-port", "--set", "config", "--trainer"])
+def test_a_given_port_is_used_by_one_seed_after_another(install, way, port):
+    trainer = install()
+    Path("config.yaml").write_text(
+        "behaviors: {Reach: {max_steps: 100}}\n" + f"env_settings: {{base_port: {port}}}" * (way == "config")
+    )
+    value = {
+        "--base-port": port,
+        "--set": f"base_port={port}",
+        "--trainer": f"'{trainer}' --base-port={port}",
+    }
+    flags = [way, str(value[way])] if way in value else []
+
+    assert main(arguments(trainer, "--seeds", "1-2", *flags)) == 0
+    assert [int(launch["base_port"]) for launch in stand_in.launches(trainer)] == [port, port]
+
+
+def test_seeds_that_run_at_once_count_up_from_the_given_port(install):
+    trainer = install(seed_1="meet", seed_2="meet")
+    flags = ["--seeds", "1-2", "--jobs", "2", "--num-envs", "3", "--set"]
+
+    assert main(arguments(trainer, *flags, "base_port=65531")) == 2
+    assert main(arguments(trainer, *flags, "base_port=21000")) == 0
+    assert {launch["base_port"] for launch in stand_in.launches(trainer)} == {"21000", "21003"}
+
+
+def sweep_that_saves(monkeypatch, **steps):
+    """The exit status of a sweep with this trainer, whose launch leaves checkpoints at these steps."""
+
+    def save(command, folder, log, stop):
+        log.touch()
+        for behavior, step in steps.items():
+            (saved := folder / "results" / "seed-1" / behavior).mkdir(parents=True, exist_ok=True)
+            for name in ("checkpoint", f"model-{step}.ckpt.index", f"{behavior}-{step}.onnx"):
+                (saved / name).touch()
+        return 0
+
+    monkeypatch.setattr(seed, "run_child", save)
+    return main(["sweep", "config.yaml", "--env", "build", "--run-id", "a", "--seeds", "1"])
+
+
+@pytest.mark.parametrize(
+    ("config", "steps", "status"),
+    [
+        ("behaviors: {Reach: {max_steps: 100}}", {"Reach": 100, "Late": 7}, 0),
+        ("behaviors: {Reach: {max_steps: 100}}", {"Reach": 40, "Late": 7}, 1),
+        ("behaviors: {Reach: {max_steps: 100}}", {"Other": 7}, 1),
+        ("behaviors: {Reach: {max_steps: 100}, Late: {max_steps: 100}}", {"Reach": 100, "Late": 7}, 1),
+        ("default_settings: {max_steps: 100}", {"Reach": 100, "Late": 7}, 1),
+    ],
+)
+def test_a_seed_needs_only_the_behaviors_that_the_trainer_waits_for(monkeypatch, config, steps, status):
+    Path("config.yaml").write_text(config)
+
+    assert sweep_that_saves(monkeypatch, **steps) == status
+
+
+def test_a_resumed_seed_finishes_beside_a_copy_and_a_behavior_that_did_not_return(monkeypatch):
+    assert sweep_that_saves(monkeypatch, Reach=40, Late=7, best=40) == 1
+    assert sweep_that_saves(monkeypatch, Reach=100) == 0
+
+
+def test_force_keeps_a_renamed_seed(install):
+    main(arguments(install(), "--seeds", "1"))
+    (FOLDER / "seed-1").rename(FOLDER / "seed-1-backup")
+
+    assert main(arguments(install(), "--seeds", "2", "--force")) == 0
+    assert contents() == ["seed-1-backup", "seed-2"]
 
 
 def test_overrides_and_flags_reach_the_trainer(install):
