@@ -43,9 +43,17 @@ class Log:
     settings: dict[str, Any] = field(default_factory=dict)
     counts_scene_steps: bool = False
     """Up to 0.13 a step was one exchange with the scene, however many agents acted in it."""
+    diverged: bool = False
+    """The last reward is not finite."""
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def first_step(self) -> float:
+        return min((point.step for points in self.scalars.values() for point in points), default=0.0)
+
     def add(self, tag: str, point: Point) -> None:
+        if tag == REWARD:
+            self.diverged = not math.isfinite(point.value)
         if math.isfinite(point.value):
             self.scalars[_RENAMED_TAGS.get(tag, tag)].append(point)
         elif tag == REWARD:

@@ -18,16 +18,20 @@ Axis = Literal["steps", "seconds"]
 
 
 def draw_curves(axes: Axes, curves: Sequence[Curve], *, by: Axis, color: str) -> None:
-    """One group of seeds, as far as the shortest goes. Those without a clock have no curve by seconds."""
+    """One group of seeds, over the steps that all cover. Those without a clock have no curve by seconds."""
     # A clock that was set back must not make time run backwards.
     seeds = [(np.maximum.accumulate(getattr(curve, by)), curve.values) for curve in curves]
     seeds = [(ends, values) for ends, values in seeds if ends[-1] > 0]
     if not seeds:
         return
     ends = min((ends for ends, _ in seeds), key=lambda ends: ends[-1])
-    ends = np.unique(ends[ends > 0])
+    start = max(curve.start for curve in curves) if by == "steps" else 0.0
+    ends = np.unique(ends[ends >= max(own[0] for own, _ in seeds)])
+    ends = ends[ends > 0]
+    if not len(ends):
+        return
     grid = ends[:: -(len(ends) // _MOST_POINTS + 1)][::-1]
-    edges = np.concatenate([[0.0], grid])
+    edges = np.concatenate([[min(start, grid[0] - 1) if start else 0.0], grid])
     heights = np.array([interval_means(ends, values, edges) for ends, values in seeds])  # [seeds, grid]
     marker = "o" if len(grid) == 1 else None
     axes.plot(grid, heights.mean(axis=0), color=color, linewidth=1.8, marker=marker)

@@ -3,56 +3,73 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlagents_tf.compare import statistics
-from mlagents_tf.compare.curves import Run, interval_means
-from mlagents_tf.compare.settings import SettingDifference
+from mlagents_tf.compare.curves import Run
+from mlagents_tf.compare.settings import SettingDifference, varying
 from mlagents_tf.compare.statistics import Estimate, Judgement, Verdict
 
 FORMAT_VERSION = 1
-_FINAL_SHARE = 0.1
 
 
 class Arrival(NamedTuple):
-    """When the median seed first reached a return. None if it never did, or its log has no clock."""
+    """When the median seed first reached a return. None if it never did, or the logs do not tell."""
 
     steps: float | None
     seconds: float | None
     reached: int
 
 
+class EarlyStop(NamedTuple):
+    """A seed that ended well before the others, failed, or diverged."""
+
+    path: Path
+    step: float
+    last_return: float | None
+    """None if it logged none, failed in a sweep, or ended on one that is not finite."""
+    left_out: bool
+    """Of the figures."""
+
+
 @dataclass(frozen=True)
 class Group:
-    """The seeds of one side, scored up to step `horizon`."""
+    """The seeds of one side, scored from step `start` to step `horizon`."""
 
     runs: list[Run]
+    start: float
     horizon: float
-
-    def _mean_returns(self, start: float) -> np.ndarray:
-        edges = np.array([start, self.horizon])
-        return np.concatenate([interval_means(r.reward.steps, r.reward.values, edges) for r in self.runs])
+    early_stops: list[EarlyStop]
 
     @cached_property
     def final_returns(self) -> np.ndarray:
         """[n] each seed's mean return over the last tenth of the steps."""
-        return self._mean_returns((1 - _FINAL_SHARE) * self.horizon)
+        return np.array([run.reward.final_mean(self.horizon) for run in self.runs])
 
     @cached_property
     def areas(self) -> np.ndarray:
         """[n] each seed's area under the curve, divided by the steps so that it reads as a return."""
-        return self._mean_returns(0.0)
+        return np.array([run.reward.mean(self.start, self.horizon) for run in self.runs])
+
+    @property
+    def mixed_settings(self) -> dict[str, list[str]]:
+        """The settings that affect learning and differ among these runs, which seeds would share."""
+        found = varying([run.settings for run in self.runs]) | varying([run.environment for run in self.runs])
+        return {name: values for name, values in found.items() if name != "summary_freq"}
 
     def arrival(self, threshold: float) -> Arrival:
-        times = np.full((len(self.runs), 2), math.inf)
+        times = np.full((len(self.runs), 3), math.inf)  # The earliest possible step, the step, the seconds.
         for row, run in zip(times, self.runs):
             # Event files hold float32, in which a return of 0.9 is a little below 0.9.
             if len(hits := np.flatnonzero(run.reward.values >= threshold - 1e-7 * abs(threshold))):
-                row[:] = run.reward.steps[hits[0]], run.reward.seconds[hits[0]]
-        steps, seconds = (float(time) if math.isfinite(time) else None for time in np.median(times, axis=0))
-        return Arrival(steps, seconds, int(np.isfinite(times[:, 0]).sum()))
+                step = run.reward.steps[hits[0]]
+                before_its_log = hits[0] == 0 and run.log_start > 0
+                row[:] = 0 if before_its_log else step, step, run.reward.seconds[hits[0]]
+        earliest, steps, seconds = (float(t) if math.isfinite(t) else None for t in np.median(times, axis=0))
+        return Arrival(steps if steps == earliest else None, seconds, int(np.isfinite(times[:, 0]).sum()))
 
 
 @dataclass(frozen=True)
@@ -67,6 +84,8 @@ class Comparison:
     thresholds: list[float]
     settings: list[SettingDifference]
     notes: list[str]
+    withheld_verdict: Verdict | None = None
+    """What the scored seeds alone would give, where those that stopped early overturn it."""
 
     @property
     def verdict(self) -> Verdict:
@@ -117,7 +136,9 @@ class Comparison:
             "confidence": statistics.CONFIDENCE,
             "margin": self.margin,
             "seeds_needed": self.seeds_needed,
+            "withheld_verdict": self.withheld_verdict,
             "behavior": self.behavior,
+            "first_step": self.baseline.start,
             "steps": self.baseline.horizon,
             "step_unit": self.step_unit,
             "area_difference": self.area_difference._asdict(),
@@ -134,6 +155,10 @@ def _group_dict(group: Group, thresholds: list[float]) -> dict[str, Any]:
         "final_return": _scores_dict(group.final_returns),
         "area_under_curve": _scores_dict(group.areas),
         "thresholds": [{"return": level, **group.arrival(level)._asdict()} for level in thresholds],
+        "mixed_settings": group.mixed_settings,
+        "stopped_early": [
+            {**stop._asdict(), "path": str(stop.path), "step": int(stop.step)} for stop in group.early_stops
+        ],
         "runs": [
             {**_run_dict(run), "final_return": float(final), "area_under_curve": float(area)}
             for run, final, area in zip(group.runs, group.final_returns, group.areas)

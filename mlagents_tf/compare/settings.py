@@ -101,12 +101,18 @@ def differences(
 ) -> list[SettingDifference]:
     """Each setting that is not the same in all the runs. Runs that recorded none are passed over."""
     sides = [[settings for settings in side if settings] for side in (baseline, candidate)]
-    if not all(sides):
-        return []
-    names = {name for side in sides for settings in side for name in settings}
-    found = []
-    for name in sorted(name for name in names if not _BOOKKEEPING.fullmatch(name)):
-        left, right = (list(dict.fromkeys(_text(settings, name) for settings in side)) for side in sides)
-        if len({*left, *right}) > 1:
-            found.append(SettingDifference(name, left, right))
-    return found
+    return [
+        SettingDifference(name, *(_distinct(side, name) or ["not recorded"] for side in sides))
+        for name in varying([*baseline, *candidate])
+    ]
+
+
+def varying(runs: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
+    """By name, the distinct values of each setting that differs among these runs."""
+    runs = [settings for settings in runs if settings]
+    names = sorted({name for settings in runs for name in settings if not _BOOKKEEPING.fullmatch(name)})
+    return {name: values for name in names if len(values := _distinct(runs, name)) > 1}
+
+
+def _distinct(runs: Sequence[Mapping[str, Any]], name: str) -> list[str]:
+    return list(dict.fromkeys(_text(settings, name) for settings in runs))

@@ -36,6 +36,18 @@ def explanation(comparison: Comparison) -> str:
         f"The candidate's final return less the baseline's is "
         f"{estimate_text(comparison.judgement.difference, '+')}; the margin is {number(comparison.margin)}."
     )
+    if comparison.withheld_verdict:
+        counts = " and ".join(
+            f"{len(group.early_stops)} of the {side}'s"
+            for side, group in comparison.groups.items()
+            if group.early_stops
+        )
+        return (
+            f"{text} That would be `{comparison.withheld_verdict}`, but {counts} seeds stopped early, and "
+            "may have collapsed. Finish them, or name only the runs that should count."
+        )
+    if any(group.mixed_settings for group in comparison.groups.values()):
+        text += " Runs with different settings are pooled as seeds."
     if comparison.verdict != "inconclusive":
         place = {"worse": "below zero", "better": "above zero", "equivalent": "within the margin"}
         return f"{text} The whole 95% interval lies {place[comparison.verdict]}."
@@ -55,8 +67,22 @@ def tables(comparison: Comparison) -> list[Table]:
     ]
     settings = [[s.name, ", ".join(s.baseline), ", ".join(s.candidate)] for s in comparison.settings]
     span = f"{comparison.baseline.horizon:,.0f} {comparison.step_unit}"
+    if comparison.baseline.start:
+        span = f"{comparison.baseline.start:,.0f} to {span}"
+    stops = [
+        [
+            str(stop.path),
+            side,
+            f"{stop.step:,.0f}" if stop.step else "unknown",
+            "unknown" if stop.last_return is None else number(stop.last_return),
+            "no" if stop.left_out else "yes",
+        ]
+        for side, group in comparison.groups.items()
+        for stop in group.early_stops
+    ]
     every = [
         Table(f"Returns over {span}, with 95% intervals", ["", *sides, "Difference"], _scores(comparison)),
+        Table("Seeds that stopped early", ["Run", "Side", "Step", "Last return", "In the figures"], stops),
         Table("First reaching a return (median seed)", ["Return", *sides], arrivals),
         Table("Settings that differ", ["Setting", *sides], settings),
     ]
@@ -88,7 +114,10 @@ def _scores(comparison: Comparison) -> list[list[str]]:
 
 def _arrival_text(group: Group, threshold: float) -> str:
     arrival = group.arrival(threshold)
-    text = "not reached" if arrival.steps is None else f"{arrival.steps:,.0f} steps"
+    if arrival.steps is not None:
+        text = f"{arrival.steps:,.0f} steps"
+    else:
+        text = "before the log begins" if 2 * arrival.reached > len(group.runs) else "not reached"
     if arrival.seconds is not None:
         text += f", {arrival.seconds:,.0f} s"
     return f"{text} ({arrival.reached} of {len(group.runs)})" if len(group.runs) > 1 else text
