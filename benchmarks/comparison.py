@@ -16,8 +16,8 @@ from matplotlib.lines import Line2D
 
 from benchmarks import peers, scenarios
 from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
-from mlagents_tf.compare.results import Group
-from mlagents_tf.sweep.recipe import Recipe, make_recipe
+from mlagents_tf.compare.results import SeedGroup
+from mlagents_tf.sweep.experiment import Experiment, make_experiment
 from mlagents_tf.sweep.trainers import find_trainer
 
 _SCENARIOS = ("reach-ppo", "reach-sac", "recall-ppo", "recall-sac")
@@ -27,22 +27,22 @@ _OFFICIAL = {peer.release: name for name, peer in peers.PEERS.items()}
 TRAINERS = [*_OURS, *_OFFICIAL]
 
 
-def _recipe(scenario: str, trainer: str, arguments: argparse.Namespace) -> Recipe:
+def _experiment(scenario: str, trainer: str, arguments: argparse.Namespace) -> Experiment:
     task = scenario.partition("-")[0]
     config = scenarios.scenario_config(scenario, arguments.steps, numerics=_OURS.get(trainer, "legacy"))
     behaviors = [task.capitalize()]
     if trainer in _OFFICIAL:
         program = find_trainer(str(peers.install(_OFFICIAL[trainer])))
-        return make_recipe(config, f"task:{task}", program, agents=_AGENTS, behaviors=behaviors)
+        return make_experiment(config, f"task:{task}", program, agents=_AGENTS, behaviors=behaviors)
     command = [sys.executable, "-m", "mlagents_tf", "player", task, "--out", str(arguments.out / "player")]
     launcher = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
-    return make_recipe(config, launcher, None, behaviors=behaviors)
+    return make_experiment(config, launcher, None, behaviors=behaviors)
 
 
 def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
     verdicts = [f"Against {release}" for release in _OFFICIAL]
     table = [["Scenario", "Trainer", *scenarios.SCORE_COLUMNS, "Seconds", *verdicts]]
-    panels: dict[str, dict[str, Group]] = {}
+    panels: dict[str, dict[str, SeedGroup]] = {}
     for scenario in _SCENARIOS:
         runs = scenarios.finished_runs(arguments.out / scenario, TRAINERS, arguments.seeds)
         for trainer, own in runs.items():
@@ -56,7 +56,7 @@ def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
     return scenarios.write_report(arguments.out / "comparison", table, _plot(panels), failed)
 
 
-def _plot(panels: dict[str, dict[str, Group]]) -> Figure:
+def _plot(panels: dict[str, dict[str, SeedGroup]]) -> Figure:
     """A panel for each scenario, with the trainers laid over one another."""
     rows = math.ceil(len(panels) / 2)
     figure = Figure(figsize=(10, 3.4 * rows + 0.8), layout="constrained")
@@ -80,8 +80,8 @@ def main(argv: list[str] | None = None) -> int:
     failed = []
     for scenario in [] if arguments.report_only else arguments.scenarios:
         for trainer in arguments.trainers:
-            recipe = _recipe(scenario, trainer, arguments)
-            failed += scenarios.train(recipe, arguments.out / scenario / trainer, arguments)
+            experiment = _experiment(scenario, trainer, arguments)
+            failed += scenarios.train(experiment, arguments.out / scenario / trainer, arguments)
     return _report(arguments, failed)
 
 

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from benchmarks import scenarios
 from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
-from mlagents_tf.compare.results import Group
-from mlagents_tf.sweep.recipe import make_recipe
+from mlagents_tf.compare.results import SeedGroup
+from mlagents_tf.sweep.experiment import make_experiment
 
 DESIGNS: dict[str, dict[str, Any]] = {
     **{state: {"memory_initial_state": state} for state in ("zero", "policy", "value", "all")},
@@ -30,12 +30,12 @@ _SOLVED = 0.9
 def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
     extra = [f"Steps to {_SOLVED}", f"Against {_REFERENCE}"]
     table = [["Algorithm", "Design", *scenarios.SCORE_COLUMNS, *extra]]
-    panels: dict[str, dict[str, Group]] = {}
+    panels: dict[str, dict[str, SeedGroup]] = {}
     for algorithm in _ALGORITHMS:
         runs = scenarios.finished_runs(arguments.out / algorithm, list(DESIGNS), arguments.seeds)
         for design, own in runs.items():
             group = panels.setdefault(algorithm.upper(), {})[design] = scenarios.read_group(own)
-            steps = group.arrival(_SOLVED).steps
+            steps = group.time_to_threshold(_SOLVED).steps
             judged = _REFERENCE in runs and design != _REFERENCE
             verdict = scenarios.judge(runs[_REFERENCE], own).verdict if judged else ""
             arrival = "not reached" if steps is None else f"{steps:,.0f}"
@@ -43,7 +43,7 @@ def _report(arguments: argparse.Namespace, failed: list[Path]) -> int:
     return scenarios.write_report(arguments.out / "memory", table, _plot(panels), failed)
 
 
-def _plot(panels: dict[str, dict[str, Group]]) -> Figure:
+def _plot(panels: dict[str, dict[str, SeedGroup]]) -> Figure:
     """A panel for each design, since six bands in one would hide one another."""
     figure = Figure(figsize=(10, 6), layout="constrained")
     for axes, design in zip(figure.subplots(2, 3, sharex=True, sharey=True).flat, DESIGNS):
@@ -73,8 +73,8 @@ def main(argv: list[str] | None = None) -> int:
                 continue
             steps, changes = arguments.steps or _STEPS, DESIGNS[design]
             config = scenarios.scenario_config(f"recall-{algorithm}", steps, numerics="corrected", **changes)
-            recipe = make_recipe(config, arguments.env, None)
-            failed += scenarios.train(recipe, arguments.out / algorithm / design, arguments)
+            experiment = make_experiment(config, arguments.env, None)
+            failed += scenarios.train(experiment, arguments.out / algorithm / design, arguments)
     return _report(arguments, failed)
 
 

@@ -14,7 +14,7 @@ from benchmarks.workloads import AGENTS, Workload
 from mlagents_tf.compare.logs import is_event_file, read_events
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.sweep.processes import free_ports
-from mlagents_tf.sweep.trainers import Trainer
+from mlagents_tf.sweep.trainers import OfficialTrainer
 from mlagents_tf.sweep.translation import CONFIG_FILE, translate
 
 TRAINERS = ("ours", "0.15.1", "ours-flat", "1.1.0", "limit", "in-process")
@@ -45,9 +45,13 @@ def measure(trainer: str, workload: Workload, folder: Path, player_maker: Path |
     folder.mkdir(parents=True)
     if trainer == "in-process":
         return _in_process(workload, folder)
-    peer = Trainer((str(peers.install(PEER_NAMES[trainer])),), trainer) if trainer in PEER_NAMES else None
+    peer = (
+        OfficialTrainer((str(peers.install(PEER_NAMES[trainer])),), trainer)
+        if trainer in PEER_NAMES
+        else None
+    )
     if trainer == "ours-flat":
-        peer = Trainer((*OURS, "train"), "0.15.1")
+        peer = OfficialTrainer((*OURS, "train"), "0.15.1")
     if trainer == "limit":
         command = [sys.executable, "-m", "benchmarks.idle", "--steps", str(workload.steps)]
     else:
@@ -112,7 +116,7 @@ def _in_process(workload: Workload, folder: Path) -> Measurement:
     return measurement._replace(update_milliseconds=float(result.read_text()) if result.exists() else None)
 
 
-def _make_player(workload: Workload, folder: Path, peer: Trainer | None, maker: Path | None) -> str:
+def _make_player(workload: Workload, folder: Path, peer: OfficialTrainer | None, maker: Path | None) -> str:
     protocol = peer.protocol if peer else "1.5.0"
     if maker:
         era = "legacy" if protocol == "0.15.0" else "torch"
@@ -120,7 +124,7 @@ def _make_player(workload: Workload, folder: Path, peer: Trainer | None, maker: 
     return last_line([*OURS, "player", workload.env, "--out", folder, "--protocol", protocol])
 
 
-def _train(peer: Trainer | None, settings: dict[str, Any], folder: Path) -> list[str]:
+def _train(peer: OfficialTrainer | None, settings: dict[str, Any], folder: Path) -> list[str]:
     """Write the config in the form that the trainer reads, and return its command. None is this trainer."""
     translation = translate(config_from_mapping(settings), peer.release if peer else None, agents=AGENTS)
     if translation.warnings:

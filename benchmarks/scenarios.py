@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
 from mlagents_tf.compare import statistics
 from mlagents_tf.compare.comparison import compare_runs
-from mlagents_tf.compare.results import Comparison, Group
+from mlagents_tf.compare.results import Comparison, SeedGroup
 from mlagents_tf.compare.tables import estimate_text
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import MlAgentsError
 from mlagents_tf.core.files import write_text
-from mlagents_tf.sweep.recipe import Recipe
+from mlagents_tf.sweep.experiment import Experiment
 from mlagents_tf.sweep.runner import run_sweep
 from mlagents_tf.sweep.seed import run_name
 
@@ -69,10 +69,10 @@ def add_common_arguments(parser: argparse.ArgumentParser, name: str) -> None:
     logging.getLogger("mlagents_tf").setLevel(logging.INFO)
 
 
-def train(recipe: Recipe, folder: Path, arguments: argparse.Namespace) -> list[Path]:
+def train(experiment: Experiment, folder: Path, arguments: argparse.Namespace) -> list[Path]:
     """The seeds that failed. Those that finished earlier are skipped."""
     try:
-        result = run_sweep(recipe, arguments.seeds, folder, jobs=arguments.jobs, force=arguments.force)
+        result = run_sweep(experiment, arguments.seeds, folder, jobs=arguments.jobs, force=arguments.force)
     except MlAgentsError as error:
         raise SystemExit(str(error)) from None
     if result.interrupted:
@@ -86,7 +86,7 @@ def finished_runs(root: Path, names: Sequence[str], seeds: Sequence[int]) -> dic
     return {name: found for name, paths in runs.items() if (found := list(filter(Path.is_dir, paths)))}
 
 
-def read_group(runs: list[Path]) -> Group:
+def read_group(runs: list[Path]) -> SeedGroup:
     return compare_runs(runs, runs).baseline
 
 
@@ -94,7 +94,7 @@ def judge(baseline: list[Path], candidate: list[Path]) -> Comparison:
     return compare_runs(baseline, candidate, absolute_margin=NEAR_ZERO_MARGIN)
 
 
-def score_cells(group: Group) -> list[str]:
+def score_cells(group: SeedGroup) -> list[str]:
     """Seeds, final return, the lowest and highest seed, and the area under the curve."""
     finals = group.final_returns
     return [

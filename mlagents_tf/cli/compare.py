@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         try:
             write_page(comparison, arguments.report)
-        except OSError as error:  # Status 1 would read as `worse`.
+        except OSError as error:  # Uncaught, it would exit with status 1, which means `worse`.
             raise InputError(f"Cannot write --report {arguments.report}: {error.strerror}.") from error
         logger.info("Wrote %s", arguments.report)
     return 1 if comparison.verdict == "worse" else 0

@@ -13,7 +13,7 @@ from mlagents_tf.core.names import file_name, split_team
 
 logger = logging.getLogger(__name__)
 
-_MOST_SEEDS = 1000
+_MAX_SEEDS = 1000
 _SEED_LIMIT = 2**31
 
 
@@ -23,8 +23,8 @@ def parse_seeds(text: str) -> list[int]:
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not span or span.stop > _SEED_LIMIT or len(seeds) + len(span) > _MOST_SEEDS:
-            raise argparse.ArgumentTypeError(f"write up to {_MOST_SEEDS} seeds as 1-5 or 1,3,8, not {text!r}")
+        if not span or span.stop > _SEED_LIMIT or len(seeds) + len(span) > _MAX_SEEDS:
+            raise argparse.ArgumentTypeError(f"write up to {_MAX_SEEDS} seeds as 1-5 or 1,3,8, not {text!r}")
         seeds += span
     return list(dict.fromkeys(seeds))
 
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--results-dir", type=Path, metavar="DIR", help="where that folder goes (default: results)")
     add("--jobs", type=parse_count, metavar="N", help="seeds at once (default: 1; on Ray, all)")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
-    add("--agents", type=parse_count, metavar="N", help="agents in the scene, to convert SAC's cadence")
+    add("--agents", type=parse_count, metavar="N", help="agents in the scene, to convert SAC's update rate")
     add("--behavior", action="append", metavar="NAME", help="translate only this section; may be repeated")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
     add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to 0.16")
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not env:
         raise InputError("A sweep cannot use the Unity editor. Give --env a build, task:NAME or gym:ID.")
 
-    from mlagents_tf.sweep.recipe import make_recipe
+    from mlagents_tf.sweep.experiment import make_experiment
     from mlagents_tf.sweep.runner import run_sweep
     from mlagents_tf.sweep.trainers import find_trainer
 
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.run_id and file_name(name) != name:
         raise InputError(f"--run-id {name} is not a plain folder name. To place it, use --results-dir.")
     folder = Path(arguments.results_dir or config.checkpoint_settings.results_dir) / name
-    agents, behaviors = _look_at(env, config.env_settings.env_args)
+    agents, behaviors = _inspect_scene(env, config.env_settings.env_args)
     agents, behaviors = arguments.agents or agents, behaviors or arguments.behavior or ()
     ports = (
         arguments.base_port,
@@ -88,9 +88,14 @@ def run(arguments: argparse.Namespace) -> int:
         config.env_settings.base_port if _sets_base_port(arguments) else None,
     )
     port = next((port for port in ports if port is not None), None)
-    recipe = make_recipe(config, env, trainer, agents=agents, behaviors=behaviors, base_port=port)
+    experiment = make_experiment(config, env, trainer, agents=agents, behaviors=behaviors, base_port=port)
     result = run_sweep(
-        recipe, arguments.seeds, folder, jobs=arguments.jobs, ray_address=arguments.ray, force=arguments.force
+        experiment,
+        arguments.seeds,
+        folder,
+        jobs=arguments.jobs,
+        ray_address=arguments.ray,
+        force=arguments.force,
     )
     done, due = len(result.finished), len(arguments.seeds)
     advice = " Run the same command again for the rest." if done < due else ""
@@ -119,12 +124,12 @@ def _sets_base_port(arguments: argparse.Namespace) -> bool:
     return in_file or any("base_port" in override.partition("=")[0] for override in arguments.set)
 
 
-def _look_at(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Sequence[str]]:
+def _inspect_scene(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Sequence[str]]:
     """The scene's agent count and behaviors, where they can be known without starting a build."""
     from mlagents_tf.config.schema import EnvSettings
     from mlagents_tf.envs.make import make_env
     from mlagents_tf.envs.unity.player.launcher import read_launcher
-    from mlagents_tf.sweep.recipe import is_built_in
+    from mlagents_tf.sweep.experiment import is_built_in
 
     task, name = env, None
     if not is_built_in(env):

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mlagents_tf.compare.curves import Run, resumed_step
+from mlagents_tf.compare.curves import LoggedRun, resumed_step
 from mlagents_tf.compare.duplicates import join_continuations, without_copies
 from mlagents_tf.compare.early_stops import early_stops, holds, split_off_short_runs
 from mlagents_tf.compare.folders import find_runs, no_reward_error
-from mlagents_tf.compare.results import Comparison, Group
+from mlagents_tf.compare.results import Comparison, SeedGroup
 from mlagents_tf.compare.settings import differences
 from mlagents_tf.compare.statistics import Judgement, judge
 from mlagents_tf.compare.thresholds import default_thresholds
@@ -60,12 +60,12 @@ def compare_runs(
     sides = [_read(baseline, "baseline", notes), _read(candidate, "candidate", notes)]
     sides = _on_one_axis(_of_one_behavior(sides, behavior, notes), agents, notes)
     scored, left_out = zip(*(split_off_short_runs(side, notes) for side in sides))
-    horizon = _horizon([*scored[0], *scored[1]], notes)
-    scored = tuple(_begun_by(horizon, runs, notes) for runs in scored)
+    end = _common_end([*scored[0], *scored[1]], notes)
+    scored = tuple(_begun_by(end, runs, notes) for runs in scored)
     start = _common_start([*scored[0], *scored[1]], notes)
     full_length = min(max(run.last_step for run in runs) for runs in scored)
     groups = [
-        Group(runs, start, horizon, early_stops(runs, short, full_length))
+        SeedGroup(runs, start, end, early_stops(runs, short, full_length))
         for runs, short in zip(scored, left_out)
     ]
     base, other = groups
@@ -90,12 +90,12 @@ def compare_runs(
     )
 
 
-def _read(paths: Paths, side: str, notes: list[str]) -> list[Run]:
+def _read(paths: Paths, side: str, notes: list[str]) -> list[LoggedRun]:
     """One run for each seed and behavior, with those that logged no reward."""
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not given:
         raise InputError(f"The {side} has no runs. Give at least one.")
-    runs: list[Run] = []
+    runs: list[LoggedRun] = []
     for path in given:
         found, found_notes = find_runs(path)
         notes += [note for note in found_notes if note not in notes]
@@ -115,7 +115,9 @@ def _read(paths: Paths, side: str, notes: list[str]) -> list[Run]:
     return seeds + [run for path, run in empty.items() if path.is_dir() or path.parent not in folders]
 
 
-def _of_one_behavior(sides: list[list[Run]], wanted: str | None, notes: list[str]) -> list[list[Run]]:
+def _of_one_behavior(
+    sides: list[list[LoggedRun]], wanted: str | None, notes: list[str]
+) -> list[list[LoggedRun]]:
     left, right = ({run.behavior for run in side if run.behavior and run.has_reward} for side in sides)
     listing = "; ".join(
         f"the {side} has {', '.join(sorted(names)) or 'no named behavior'}"
@@ -142,7 +144,7 @@ def _of_one_behavior(sides: list[list[Run]], wanted: str | None, notes: list[str
     return chosen
 
 
-def _on_one_axis(sides: list[list[Run]], agents: int | None, notes: list[str]) -> list[list[Run]]:
+def _on_one_axis(sides: list[list[LoggedRun]], agents: int | None, notes: list[str]) -> list[list[LoggedRun]]:
     runs = [run for side in sides for run in side if run.has_reward]
     old = [run for run in runs if run.counts_scene_steps]
     if agents is not None:
@@ -157,7 +159,7 @@ def _on_one_axis(sides: list[list[Run]], agents: int | None, notes: list[str]) -
     return sides
 
 
-def _horizon(runs: list[Run], notes: list[str]) -> float:
+def _common_end(runs: list[LoggedRun], notes: list[str]) -> float:
     ends = [run.last_step for run in runs]
     if min(ends) < 0.9 * max(ends):
         notes.append(
@@ -167,12 +169,12 @@ def _horizon(runs: list[Run], notes: list[str]) -> float:
     return min(ends)
 
 
-def _begun_by(horizon: float, runs: list[Run], notes: list[str]) -> list[Run]:
+def _begun_by(end: float, runs: list[LoggedRun], notes: list[str]) -> list[LoggedRun]:
     """Those with a return at or before the last step compared."""
-    late = [run for run in runs if run.reward.steps[0] > horizon]
+    late = [run for run in runs if run.reward.steps[0] > end]
     facts = [
         f"{run.path} logs its first return at step {run.reward.steps[0]:,.0f}, after another run ends at "
-        f"step {horizon:,.0f}"
+        f"step {end:,.0f}"
         for run in late
     ]
     if len(late) == len(runs):
@@ -184,7 +186,7 @@ def _begun_by(horizon: float, runs: list[Run], notes: list[str]) -> list[Run]:
     return [run for run in runs if run not in late]
 
 
-def _common_start(runs: list[Run], notes: list[str]) -> float:
+def _common_start(runs: list[LoggedRun], notes: list[str]) -> float:
     latest = max(runs, key=lambda run: run.reward.start)
     if latest.log_start > 0:
         notes.append(
@@ -194,7 +196,7 @@ def _common_start(runs: list[Run], notes: list[str]) -> float:
     return latest.reward.start
 
 
-def _mixed_settings_note(side: str, group: Group) -> str:
+def _mixed_settings_note(side: str, group: SeedGroup) -> str:
     listing = "; ".join(f"{name} is {' or '.join(values)}" for name, values in group.mixed_settings.items())
     return (
         f"The {side}'s runs are pooled as seeds, but their settings differ: {listing}. "

@@ -1,4 +1,4 @@
-"""One run's curves: its launches stitched into a single history."""
+"""One run's curves: its launches joined into a single history."""
 
 import dataclasses
 import math
@@ -18,13 +18,13 @@ _FINAL_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Curve:
-    """P summaries. Each value is the mean over the stretch since the one before."""
+    """One statistic's P summaries. Each value is the mean over the steps since the summary before."""
 
     steps: np.ndarray  # [P], rising
     seconds: np.ndarray  # [P] of training, without the pauses between launches; NaN if unknown
     values: np.ndarray  # [P]
     start: float = 0.0
-    """The step at which the first summary's stretch begins. Nothing is known of the steps before it."""
+    """The step at which the first summary's interval begins. Nothing is known of the steps before it."""
 
     def mean(self, start: float, end: float) -> float:
         """Over those steps from `start` to `end` that the curve covers."""
@@ -39,7 +39,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class LoggedRun:
     """One behavior of one seed."""
 
     path: Path
@@ -76,7 +76,7 @@ class Run:
     def diverged(self) -> bool:
         return bool(self.logs) and self.logs[-1].diverged
 
-    def in_agent_steps(self, agents: int) -> "Run":
+    def in_agent_steps(self, agents: int) -> "LoggedRun":
         if not self.counts_scene_steps:
             return self
         curves = {
@@ -89,7 +89,7 @@ class Run:
 
 
 def interval_means(ends: np.ndarray, values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """[E - 1] means between [E] rising `edges`, of [P] `values` that each hold up to their end.
+    """The [E - 1] means between [E] rising `edges` of a step function: `values[i]` up to `ends[i]`, both [P].
 
     Weighting by length makes runs with different summary intervals comparable.
     """
@@ -99,11 +99,11 @@ def interval_means(ends: np.ndarray, values: np.ndarray, edges: np.ndarray) -> n
     return values[-1] + np.diff(np.interp(edges, knots, area)) / np.diff(edges)
 
 
-def stitch(path: Path, behavior: str | None, logs: Sequence[Log]) -> Run:
+def join_launches(path: Path, behavior: str | None, logs: Sequence[Log]) -> LoggedRun:
     """Join launches in the order of their clocks.
 
     A launch replaces whatever was logged from its first step on. So one that resumed from an earlier
-    checkpoint drops the lost stretch, and one that began again drops everything.
+    checkpoint drops the steps that it repeats, and one that began again drops everything.
     """
     notes = [note for log in logs for note in log.notes]
     launches = sorted(
@@ -112,10 +112,10 @@ def stitch(path: Path, behavior: str | None, logs: Sequence[Log]) -> Run:
     interval = 0.0
     history: dict[str, list[Point]] = defaultdict(list)
     for log in launches:
-        offset = _hidden_steps(log, history) if history and log.counts_scene_steps else 0.0
+        offset = _step_offset(log, history) if history and log.counts_scene_steps else 0.0
         first = offset + log.first_step
         if history:
-            notes += _rewind(history, first, log)
+            notes += _drop_superseded(history, first, log)
         if not any(history.values()):
             interval = _number(log.settings, "summary_freq")
         clock = max((points[-1].seconds for points in history.values() if points), default=0.0)
@@ -127,7 +127,7 @@ def stitch(path: Path, behavior: str | None, logs: Sequence[Log]) -> Run:
         curves = {tag: dataclasses.replace(c, seconds=c.seconds * math.nan) for tag, c in curves.items()}
     settings = next((log.settings for log in reversed(launches) if log.settings), {})
     counts_scene_steps = any(log.counts_scene_steps for log in launches)
-    return Run(path, behavior, curves, settings, counts_scene_steps, notes, launches)
+    return LoggedRun(path, behavior, curves, settings, counts_scene_steps, notes, launches)
 
 
 def _curve(points: list[Point], interval: float) -> Curve:
@@ -145,7 +145,7 @@ def _append(points: list[Point], point: Point) -> None:
         points.append(point)
 
 
-def _rewind(history: dict[str, list[Point]], first: float, log: Log) -> list[str]:
+def _drop_superseded(history: dict[str, list[Point]], first: float, log: Log) -> list[str]:
     """Drop what the launch that began logging at step `first` does again, and say so."""
     last = max((points[-1].step for points in history.values() if points), default=0.0)
     if first > last + 3 * (_number(log.settings, "summary_freq") or math.inf):
@@ -174,7 +174,7 @@ def _steps_by_learning_rate(log: Log) -> float | None:
     linear = log.settings.get("learning_rate_schedule", "linear") == "linear"
     if not (linear and interval and initial_rate and log.scalars.get(_LEARNING_RATE)):
         return None
-    # The decay follows the true count, and a summary holds its mean over the interval.
+    # The rate decays with the true step count, and a summary logs its mean over the summary's interval.
     point = log.scalars[_LEARNING_RATE][0]
     before = round((1 - point.value / initial_rate) * max_steps - (point.step - interval / 2))
     return before if before > interval / 2 else 0.0
@@ -185,12 +185,13 @@ def resumed_step(log: Log) -> float:
     return _steps_by_learning_rate(log) or 0.0
 
 
-def _hidden_steps(log: Log, history: dict[str, list[Point]]) -> float:
+def _step_offset(log: Log, history: dict[str, list[Point]]) -> float:
     """The steps trained before this launch and missing from its numbers: 0.13 restarted them on `--load`."""
     last = max((points[-1].step for points in history.values() if points), default=0.0)
     interval = _number(log.settings, "summary_freq")
     if (before := _steps_by_learning_rate(log)) is not None:
         return min(before, last + interval)
+    # At a constant rate, a launch was loaded if it begins nearer to the earlier last value than the first.
     for tag in ("Policy/Entropy", REWARD):
         if log.scalars.get(tag) and history.get(tag):
             point, earlier = log.scalars[tag][0], history[tag]

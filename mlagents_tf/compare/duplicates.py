@@ -6,14 +6,14 @@ import math
 import re
 from collections.abc import Iterable
 
-from mlagents_tf.compare.curves import Run, resumed_step, stitch
+from mlagents_tf.compare.curves import LoggedRun, join_launches, resumed_step
 from mlagents_tf.compare.logs import REWARD, Log
 
 
-def without_copies(runs: Iterable[Run], notes: list[str]) -> list[Run]:
+def without_copies(runs: Iterable[LoggedRun], notes: list[str]) -> list[LoggedRun]:
     """Of runs that share a launch, the fullest. The order is kept."""
     runs = list(runs)
-    kept: list[Run] = []
+    kept: list[LoggedRun] = []
     for run in sorted(runs, key=_originals_first):
         original = next((each for each in kept if _shares_a_launch(run, each)), None)
         if original is None:
@@ -31,24 +31,24 @@ def without_copies(runs: Iterable[Run], notes: list[str]) -> list[Run]:
     return sorted(kept, key=runs.index)
 
 
-def _originals_first(run: Run) -> tuple[bool, int, bool, int]:
+def _originals_first(run: LoggedRun) -> tuple[bool, int, bool, int]:
     points = sum(len(log.scalars.get(REWARD, ())) for log in run.logs)
     is_csv = all(math.isnan(log.started) for log in run.logs)
     return run.may_be_renamed, -points, is_csv, len(str(run.path))
 
 
-def _are_numbered_seeds(one: Run, other: Run) -> bool:
+def _are_numbered_seeds(one: LoggedRun, other: LoggedRun) -> bool:
     """As `seed-1` and `seed-2`, which on an easy task can log the same."""
     paths = {str(run.path.resolve()) for run in (one, other)}
     patterns = {re.sub(r"\d+", "0", path) for path in paths}
     return len(paths) > len(patterns) and len(one.logs) == len(other.logs)
 
 
-def _may_be_one_behavior(one: Run, other: Run) -> bool:
+def _may_be_one_behavior(one: LoggedRun, other: LoggedRun) -> bool:
     return len({run.behavior for run in (one, other) if run.behavior and not run.may_be_renamed}) < 2
 
 
-def _shares_a_launch(one: Run, other: Run) -> bool:
+def _shares_a_launch(one: LoggedRun, other: LoggedRun) -> bool:
     return _may_be_one_behavior(one, other) and any(_same_launch(a, b) for a in one.logs for b in other.logs)
 
 
@@ -69,7 +69,7 @@ def _same_launch(one: Log, other: Log) -> bool:
     )
 
 
-def join_continuations(runs: list[Run], notes: list[str]) -> list[Run]:
+def join_continuations(runs: list[LoggedRun], notes: list[str]) -> list[LoggedRun]:
     """Append each run that was resumed (`--load`, `--resume`) from another to that one."""
     joined = dict(enumerate(runs))
     for index in sorted(joined, key=lambda index: _resumed_at(runs[index])):
@@ -79,7 +79,7 @@ def join_continuations(runs: list[Run], notes: list[str]) -> list[Run]:
             continue
         key = max(parents, key=lambda key: _likeness(later, joined[key]))
         earlier = joined[key]
-        whole = stitch(earlier.path, earlier.behavior or later.behavior, [*earlier.logs, *later.logs])
+        whole = join_launches(earlier.path, earlier.behavior or later.behavior, [*earlier.logs, *later.logs])
         settings = whole.settings or earlier.settings
         joined[key] = dataclasses.replace(whole, settings=settings, environment=earlier.environment)
         notes.append(f"{later.path} continues {earlier.path}, and the two count as one seed.")
@@ -88,19 +88,19 @@ def join_continuations(runs: list[Run], notes: list[str]) -> list[Run]:
     return list(joined.values())
 
 
-def _resumed_at(run: Run) -> tuple[float, float]:
+def _resumed_at(run: LoggedRun) -> tuple[float, float]:
     first = run.logs[0]
     return resumed_step(first) if first.counts_scene_steps else run.log_start, first.started
 
 
-def _same_run_id(one: Run, other: Run) -> bool:
+def _same_run_id(one: LoggedRun, other: LoggedRun) -> bool:
     """Whether both were logged to one folder, or saved their models to one."""
     folders = {run.logs[0].path.resolve().parent for run in (one, other)}
     model = one.settings.get("model_path")
     return len(folders) == 1 or (model is not None and model == other.settings.get("model_path"))
 
 
-def _continues(later: Run, earlier: Run) -> bool:
+def _continues(later: LoggedRun, earlier: LoggedRun) -> bool:
     if later.counts_scene_steps != earlier.counts_scene_steps or not _may_be_one_behavior(later, earlier):
         return False
     step, started = _resumed_at(later)
@@ -110,15 +110,15 @@ def _continues(later: Run, earlier: Run) -> bool:
     if not later.counts_scene_steps and (step == 0 or later.reward.steps[0] <= first):
         return False
     if _same_run_id(later, earlier) and not math.isnan(started):
-        whole = stitch(earlier.path, None, [*earlier.logs, *later.logs])
+        whole = join_launches(earlier.path, None, [*earlier.logs, *later.logs])
         return step > 0 or whole.last_step > max(last, later.last_step)  # 0.13 at a constant learning rate.
     # Under another name, only the steps tell: it picks up about where the other ends.
     interval = last / len(earlier.reward.steps)
     return 0.75 * last <= step <= last + 2 * interval and (later.counts_scene_steps or later.last_step > last)
 
 
-def _likeness(later: Run, earlier: Run) -> tuple[bool, float]:
+def _likeness(later: LoggedRun, earlier: LoggedRun) -> tuple[bool, float]:
     """Seeds tend to end at one step, so their names decide which of them was continued."""
     same_folder = later.logs[0].path.parent == earlier.logs[0].path.parent
-    names = (f"{run.path} {run.settings.get('model_path')}" for run in (later, earlier))
-    return same_folder, difflib.SequenceMatcher(None, *names, autojunk=False).ratio()
+    one, other = (f"{run.path} {run.settings.get('model_path')}" for run in (later, earlier))
+    return same_folder, difflib.SequenceMatcher(None, one, other, autojunk=False).ratio()

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlagents_tf.compare.curves import Run
-from mlagents_tf.compare.results import EarlyStop, Group
+from mlagents_tf.compare.curves import LoggedRun
+from mlagents_tf.compare.results import EarlyStop, SeedGroup
 from mlagents_tf.compare.statistics import Verdict, judge
 
 _SHORT = 0.75
 """A run below this share of the others' length has stopped early."""
 
 
-def split_off_short_runs(runs: list[Run], notes: list[str]) -> tuple[list[Run], list[Run]]:
+def split_off_short_runs(runs: list[LoggedRun], notes: list[str]) -> tuple[list[LoggedRun], list[LoggedRun]]:
     """The runs to score, and those too short or empty, which must not shorten the comparison of the rest."""
     usual = float(np.median([run.last_step for run in runs if run.has_reward]))
     several = sum(run.has_reward for run in runs) > 2
@@ -28,7 +28,7 @@ def split_off_short_runs(runs: list[Run], notes: list[str]) -> tuple[list[Run], 
     return [run for run in runs if run not in short], short
 
 
-def early_stops(scored: list[Run], left_out: list[Run], full_length: float) -> list[EarlyStop]:
+def early_stops(scored: list[LoggedRun], left_out: list[LoggedRun], full_length: float) -> list[EarlyStop]:
     """Of one side. `full_length` is the furthest step that both sides reached with some seed."""
     stopped = [run for run in scored if run.diverged or run.last_step < _SHORT * full_length]
     return [
@@ -42,7 +42,7 @@ def early_stops(scored: list[Run], left_out: list[Run], full_length: float) -> l
     ]
 
 
-def holds(verdict: Verdict, groups: Sequence[Group], full_length: float, margin: float) -> bool:
+def holds(verdict: Verdict, groups: Sequence[SeedGroup], full_length: float, margin: float) -> bool:
     """Whether the verdict is the same when each seed that stopped early counts with its last return."""
     if verdict == "equivalent":
         doubts = [stop for group in groups for stop in group.early_stops]
@@ -56,7 +56,7 @@ def holds(verdict: Verdict, groups: Sequence[Group], full_length: float, margin:
     scores = []
     for group in groups:
         last = {stop.path: stop.last_return for stop in group.early_stops if stop in doubts}
-        end = full_length if verdict == "equivalent" else group.horizon
+        end = full_length if verdict == "equivalent" else group.end
         finals = [
             run.reward.final_mean(min(end, run.last_step)) for run in group.runs if run.path not in last
         ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from mlagents_tf.compare.curves import Run, stitch
+from mlagents_tf.compare.curves import LoggedRun, join_launches
 from mlagents_tf.compare.duplicates import without_copies
 from mlagents_tf.compare.logs import REWARD, is_event_file, read_csv, read_events
 from mlagents_tf.compare.settings import flatten_settings
@@ -24,7 +24,7 @@ def no_reward_error(paths: list[Path], notes: list[str]) -> InputError:
     return InputError("\n".join([*notes, *problems]))
 
 
-def find_runs(path: Path) -> tuple[list[Run], list[str]]:
+def find_runs(path: Path) -> tuple[list[LoggedRun], list[str]]:
     """Every behavior of every run, and notes. A seed that did not finish is a run without curves."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a run folder, a sweep folder or an event file.")
@@ -32,7 +32,7 @@ def find_runs(path: Path) -> tuple[list[Run], list[str]]:
     if path.is_dir():
         found = list(_walk(path, notes, set()))
     else:
-        found = [stitch(path, None, [(read_csv if _is_csv(path) else read_events)(path)])]
+        found = [join_launches(path, None, [(read_csv if _is_csv(path) else read_events)(path)])]
     if not found:
         raise no_reward_error([path], notes)
     runs = without_copies(_named_by_folder([_identified(run) for run in found]), notes)
@@ -52,16 +52,16 @@ def _is_csv(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv") and not path.name.startswith(".")
 
 
-def _walk(folder: Path, notes: list[str], seen: set[Path]) -> Iterator[Run]:
-    if folder.resolve() in seen:  # A link back to a parent.
+def _walk(folder: Path, notes: list[str], seen: set[Path]) -> Iterator[LoggedRun]:
+    if folder.resolve() in seen:  # A symbolic link that leads back to a parent.
         return
     seen.add(folder.resolve())
     entries = sorted(folder.iterdir(), key=_natural_order)
     logs = [read_events(path) for path in entries if is_event_file(path) and path.is_file()]
-    from_events = [stitch(folder, None, logs)] if logs else []
+    from_events = [join_launches(folder, None, logs)] if logs else []
     for path in entries:
         if _is_unfinished(path):
-            from_events.append(Run(path, None))
+            from_events.append(LoggedRun(path, None))
         elif path.is_dir() and not path.name.startswith("."):
             from_events += _walk(path, notes, seen)
     yield from from_events
@@ -70,7 +70,7 @@ def _walk(folder: Path, notes: list[str], seen: set[Path]) -> Iterator[Run]:
     for path in filter(_is_csv, entries):
         if folder not in covered and path.with_suffix("") not in covered:
             try:
-                yield stitch(path, None, [read_csv(path)])
+                yield join_launches(path, None, [read_csv(path)])
             except InputError as error:
                 notes.append(f"Left out: {error}")
 
@@ -82,7 +82,7 @@ def _natural_order(path: Path) -> str:
 def _configuration(folder: Path) -> dict[str, Any]:
     try:
         document = read_document(folder / _CONFIGURATION)
-    except InputError:  # The curves stand without it.
+    except InputError:  # A run can be compared without its settings.
         return {}
     return document if isinstance(document, dict) else {}
 
@@ -93,7 +93,7 @@ def _saved_behaviors(configuration: dict[str, Any]) -> dict[str, Any]:
     return {str(name): section for name, section in sections if isinstance(section, dict)}
 
 
-def _identified(run: Run) -> Run:
+def _identified(run: LoggedRun) -> LoggedRun:
     """With the behavior's name where the run tells it, and the saved settings where its log has none."""
     folder = Path(os.path.abspath(run.path if run.path.is_dir() else run.path.parent))  # noqa: PTH100
     if _is_unfinished(run.path) and not run.logs:
@@ -119,15 +119,18 @@ def _identified(run: Run) -> Run:
     )
 
 
-def _named_by_folder(runs: list[Run]) -> list[Run]:
-    """Where nothing tells, siblings `Striker` and `Goalie` are behaviors; `seed1` and `seed2` are seeds."""
+def _named_by_folder(runs: list[LoggedRun]) -> list[LoggedRun]:
+    """Guess the behaviors that no log names, from sibling folders.
+
+    Names that differ only in a number (`seed1`, `seed2`) are seeds; others (`Striker`, `Goalie`), behaviors.
+    """
     unnamed = [run for run in runs if run.behavior is None and run.has_reward]
     names = {run.path: unquote(run.path.name if run.path.is_dir() else run.path.stem) for run in unnamed}
     kinds = {(path.parent, re.sub(r"\d+", "", name)) for path, name in names.items()}
     if len(kinds) == len({parent for parent, _ in kinds}):
         return runs
 
-    def named(run: Run) -> Run:
+    def named(run: LoggedRun) -> LoggedRun:
         name = names[run.path]
         extends_another = any(other in name for other in names.values() if other != name)
         return dataclasses.replace(run, behavior=name, may_be_renamed=extends_another)

@@ -19,11 +19,11 @@ from mlagents_tf.compare.settings import parse_settings_text
 from mlagents_tf.core.errors import InputError
 
 REWARD = "Environment/Cumulative Reward"
-_RENAMED_TAGS = {"Info/cumulative_reward": REWARD}  # Before 0.6.
+_RENAMED_TAGS = {"Info/cumulative_reward": REWARD}  # Its name before ML-Agents 0.6.
 _HEADER = struct.Struct("<QI")  # A record's length, and the checksum of that length.
 _CHECKSUM = struct.Struct("<I")
-_FLOAT32 = 1  # TensorFlow's DataType.
-_COUNT = re.compile(r"\d{1,18}([.,]0{1,2}|([.,]\d+)?[eE]\+?\d{1,2})?")  # Not 10.000, which is ambiguous.
+_FLOAT32 = 1  # DT_FLOAT in TensorFlow's DataType enum.
+_COUNT = re.compile(r"\d{1,18}([.,]0{1,2}|([.,]\d+)?[eE]\+?\d{1,2})?")  # Not 10.000: ten, or ten thousand?
 
 
 class Point(NamedTuple):
@@ -119,9 +119,9 @@ def _scalar(value: Any) -> float | None:
 
 
 def _paths_are_of_0_13(settings: dict[str, Any]) -> bool:
-    """Up to 0.13, `-0` was added to the run id in the model's path but not in the summary's.
+    """Up to 0.13, the run `ID` had the model path `models/ID-0/...` and the summary path `ID_BEHAVIOR`.
 
-    A later run whose id happens to end so has the same id in both, and no folder in the summary's.
+    A later release adds no `-0`, so a run id that happens to end in a number is the same in both paths.
     """
     folder = re.search(r"([^/\\]+-\d+)[/\\][^/\\]+$", str(settings.get("model_path", "")))
     return folder is not None and not str(settings.get("summary_path", "")).startswith(f"{folder[1]}_")
@@ -147,7 +147,7 @@ def read_csv(path: Path) -> Log:
                 _add_row(log, dict(zip(tags, row)), place, decimal_comma=separator != ",")
     except csv.Error as error:
         raise InputError(f"{path}, line {start + rows.line_num} is not valid CSV: {error}.") from error
-    # Columns are in order of first appearance, and only 0.13 logged these two in this order.
+    # A CSV names no release, but only 0.13 wrote the extrinsic reward's column before the cumulative one.
     order = [tag for tag in tags if tag in ("Policy/Extrinsic Reward", REWARD)]
     log.counts_scene_steps = "Policy/Learning Rate" in tags[:3] and order[0] != REWARD
     return log

@@ -48,7 +48,7 @@ def _chart(comparison: Comparison, tag: str, by: Axis, *, width: float) -> Marku
     if not axes.lines:
         return None
     if tag == REWARD and by == "steps":
-        axes.axvline(comparison.baseline.horizon, color="#777777", linewidth=0.9, linestyle="--")
+        axes.axvline(comparison.baseline.end, color="#777777", linewidth=0.9, linestyle="--")
     finish_axes(axes, comparison.step_unit if by == "steps" else "seconds of training")
     text = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": tag + by}):

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlagents_tf.compare import statistics
-from mlagents_tf.compare.curves import Run
+from mlagents_tf.compare.curves import LoggedRun
 from mlagents_tf.compare.settings import SettingDifference, varying
 from mlagents_tf.compare.statistics import Estimate, Judgement, Verdict
 
 FORMAT_VERSION = 1
 
 
-class Arrival(NamedTuple):
+class TimeToThreshold(NamedTuple):
     """When the median seed first reached a return. None if it never did, or the logs do not tell."""
 
     steps: float | None
@@ -36,23 +36,23 @@ class EarlyStop(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Group:
-    """The seeds of one side, scored from step `start` to step `horizon`."""
+class SeedGroup:
+    """The seeds of one side, scored from step `start` to step `end`."""
 
-    runs: list[Run]
+    runs: list[LoggedRun]
     start: float
-    horizon: float
+    end: float
     early_stops: list[EarlyStop]
 
     @cached_property
     def final_returns(self) -> np.ndarray:
         """[n] each seed's mean return over the last tenth of the steps."""
-        return np.array([run.reward.final_mean(self.horizon) for run in self.runs])
+        return np.array([run.reward.final_mean(self.end) for run in self.runs])
 
     @cached_property
     def areas(self) -> np.ndarray:
         """[n] each seed's area under the curve, divided by the steps so that it reads as a return."""
-        return np.array([run.reward.mean(self.start, self.horizon) for run in self.runs])
+        return np.array([run.reward.mean(self.start, self.end) for run in self.runs])
 
     @property
     def mixed_settings(self) -> dict[str, list[str]]:
@@ -60,7 +60,7 @@ class Group:
         found = varying([run.settings for run in self.runs]) | varying([run.environment for run in self.runs])
         return {name: values for name, values in found.items() if name != "summary_freq"}
 
-    def arrival(self, threshold: float) -> Arrival:
+    def time_to_threshold(self, threshold: float) -> TimeToThreshold:
         times = np.full((len(self.runs), 3), math.inf)  # The earliest possible step, the step, the seconds.
         for row, run in zip(times, self.runs):
             # Event files hold float32, in which a return of 0.9 is a little below 0.9.
@@ -69,15 +69,17 @@ class Group:
                 before_its_log = hits[0] == 0 and run.log_start > 0
                 row[:] = 0 if before_its_log else step, step, run.reward.seconds[hits[0]]
         earliest, steps, seconds = (float(t) if math.isfinite(t) else None for t in np.median(times, axis=0))
-        return Arrival(steps if steps == earliest else None, seconds, int(np.isfinite(times[:, 0]).sum()))
+        return TimeToThreshold(
+            steps if steps == earliest else None, seconds, int(np.isfinite(times[:, 0]).sum())
+        )
 
 
 @dataclass(frozen=True)
 class Comparison:
     """What `compare_runs` returns. `to_dict` gives all of it, as `compare --json` prints it."""
 
-    baseline: Group
-    candidate: Group
+    baseline: SeedGroup
+    candidate: SeedGroup
     judgement: Judgement
     margin: float
     """In units of return."""
@@ -106,7 +108,7 @@ class Comparison:
         return self.judgement.seeds_needed
 
     @property
-    def groups(self) -> dict[str, Group]:
+    def groups(self) -> dict[str, SeedGroup]:
         return {"baseline": self.baseline, "candidate": self.candidate}
 
     @property
@@ -139,7 +141,7 @@ class Comparison:
             "withheld_verdict": self.withheld_verdict,
             "behavior": self.behavior,
             "first_step": self.baseline.start,
-            "steps": self.baseline.horizon,
+            "steps": self.baseline.end,
             "step_unit": self.step_unit,
             "area_difference": self.area_difference._asdict(),
             "probability_of_improvement": self.probability_of_improvement._asdict(),
@@ -149,12 +151,12 @@ class Comparison:
         }
 
 
-def _group_dict(group: Group, thresholds: list[float]) -> dict[str, Any]:
+def _group_dict(group: SeedGroup, thresholds: list[float]) -> dict[str, Any]:
     return {
         "seeds": len(group.runs),
         "final_return": _scores_dict(group.final_returns),
         "area_under_curve": _scores_dict(group.areas),
-        "thresholds": [{"return": level, **group.arrival(level)._asdict()} for level in thresholds],
+        "thresholds": [{"return": level, **group.time_to_threshold(level)._asdict()} for level in thresholds],
         "mixed_settings": group.mixed_settings,
         "stopped_early": [
             {**stop._asdict(), "path": str(stop.path), "step": int(stop.step)} for stop in group.early_stops
@@ -173,7 +175,7 @@ def _scores_dict(scores: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _run_dict(run: Run) -> dict[str, Any]:
+def _run_dict(run: LoggedRun) -> dict[str, Any]:
     steps, values = run.reward.steps, run.reward.values
     marks = {"first": 0, "last": -1, "best": int(values.argmax())}
     return {

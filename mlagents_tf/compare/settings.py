@@ -1,4 +1,4 @@
-"""A run's settings under names that every era shares, and how two groups of runs differ in them."""
+"""A run's settings under names that every release shares, and how two groups of runs differ in them."""
 
 import ast
 import json
@@ -14,11 +14,11 @@ _RENAMED = {
     "self_play.play_against_current_self_ratio": "self_play.play_against_latest_model_ratio",
 }
 _MEMORY_KEYS = ("memory_size", "sequence_length", "cell", "initial_state")
-_BOOKKEEPING = re.compile(
+_WITHOUT_EFFECT_ON_LEARNING = re.compile(
     r"(summary_path|model_path|output_path|keep_checkpoints|even_checkpoints|checkpoint_interval"
     r"|save_replay_buffer|reward_signals\.extrinsic\.network_settings\..*)"
 )
-# What a release without the setting does anyway.
+# The value that a release without the setting behaves as, so that its absence is no difference.
 _IMPLIED = {
     "shared_critic": False,
     "threaded": False,
@@ -110,7 +110,9 @@ def differences(
 def varying(runs: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
     """By name, the distinct values of each setting that differs among these runs."""
     runs = [settings for settings in runs if settings]
-    names = sorted({name for settings in runs for name in settings if not _BOOKKEEPING.fullmatch(name)})
+    names = sorted(
+        {name for settings in runs for name in settings if not _WITHOUT_EFFECT_ON_LEARNING.fullmatch(name)}
+    )
     return {name: values for name in names if len(values := _distinct(runs, name)) > 1}
 
 

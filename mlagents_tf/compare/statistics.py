@@ -1,6 +1,6 @@
 """Estimates over seeds, by methods that hold their error rate at five of them.
 
-The percentile bootstrap is not among those: at five seeds its 95% interval misses about one time in six.
+The percentile bootstrap is not used: at five seeds its 95% interval misses about one time in six.
 """
 
 import math
@@ -12,11 +12,11 @@ from scipy import optimize, stats
 
 CONFIDENCE = 0.95
 MIN_SEEDS = 3
-"""With two a side, a task that a run either solves or fails splits cleanly by luck one time in eight."""
+"""If a seed solves the task half the time, two a side give "both solve, both fail" one time in eight."""
 _UPPER = (1 + CONFIDENCE) / 2
 _POWER = 0.8
-_USUAL_SEEDS = 5
-_MOST_SEEDS = 1_000_000
+_RECOMMENDED_SEEDS = 5
+_MAX_SEEDS = 1_000_000
 
 Verdict = Literal["worse", "better", "equivalent", "inconclusive"]
 
@@ -31,19 +31,19 @@ class Judgement(NamedTuple):
     verdict: Verdict
     difference: Estimate
     seeds_needed: int | None
-    """A side, to settle an inconclusive result. None otherwise, or if no number would."""
+    """Seeds on each side that would settle an inconclusive result. None otherwise, or if no number would."""
 
 
-def _student(value: float, variance: float, freedom: int) -> Estimate:
-    reach = float(stats.t.ppf(_UPPER, freedom)) * math.sqrt(variance)
-    return Estimate(value, (value - reach, value + reach))
+def _t_interval(value: float, variance: float, degrees_of_freedom: int) -> Estimate:
+    half_width = float(stats.t.ppf(_UPPER, degrees_of_freedom)) * math.sqrt(variance)
+    return Estimate(value, (value - half_width, value + half_width))
 
 
 def mean(scores: np.ndarray) -> Estimate:
     """Of [n] scores, with Student's interval."""
     if len(scores) < 2:
         return Estimate(float(scores[0]), None)
-    return _student(float(scores.mean()), scores.var(ddof=1) / len(scores), len(scores) - 1)
+    return _t_interval(float(scores.mean()), scores.var(ddof=1) / len(scores), len(scores) - 1)
 
 
 def interquartile_mean(scores: np.ndarray) -> Estimate:
@@ -58,7 +58,7 @@ def interquartile_mean(scores: np.ndarray) -> Estimate:
     ordered = np.sort(scores)
     winsorized = np.clip(ordered, ordered[cut], ordered[-cut - 1])
     variance = winsorized.var() * count / (kept - 1) ** 2
-    return _student(float(stats.trim_mean(scores, 0.25)), variance, kept - 1)
+    return _t_interval(float(stats.trim_mean(scores, 0.25)), variance, kept - 1)
 
 
 def difference(baseline: np.ndarray, candidate: np.ndarray) -> Estimate:
@@ -71,7 +71,7 @@ def difference(baseline: np.ndarray, candidate: np.ndarray) -> Estimate:
     fewest = min(len(baseline), len(candidate))
     if fewest < 2:
         return Estimate(value, None)
-    return _student(value, sum(side.var(ddof=1) / len(side) for side in (baseline, candidate)), fewest - 1)
+    return _t_interval(value, sum(side.var(ddof=1) / len(side) for side in (baseline, candidate)), fewest - 1)
 
 
 def probability_of_improvement(baseline: np.ndarray, candidate: np.ndarray) -> Estimate:
@@ -98,7 +98,7 @@ def judge(baseline: np.ndarray, candidate: np.ndarray, margin: float) -> Judgeme
     estimate = difference(baseline, candidate)
     fewest = min(len(baseline), len(candidate))
     if estimate.interval is None:
-        return Judgement("inconclusive", estimate, _USUAL_SEEDS)
+        return Judgement("inconclusive", estimate, _RECOMMENDED_SEEDS)
     low, high = estimate.interval
     if fewest >= MIN_SEEDS:
         if -margin <= low and high <= margin:
@@ -111,11 +111,11 @@ def judge(baseline: np.ndarray, candidate: np.ndarray, margin: float) -> Judgeme
 
 
 def _seeds_needed(spread: float, room: float, at_least: int) -> int | None:
-    """The fewest seeds whose interval fits in `room` four times in five, if the estimates hold."""
+    """The fewest seeds a side that give 80% power to detect a difference of `room`, at this `spread`."""
 
     def settles(seeds: int) -> bool:
         return stats.t.ppf([_UPPER, _POWER], seeds - 1).sum() * spread / math.sqrt(seeds) <= room
 
-    counts = range(at_least, _MOST_SEEDS)
+    counts = range(at_least, _MAX_SEEDS)
     index = bisect_left(counts, True, key=settles)
     return counts[index] if index < len(counts) else None

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from mlagents_tf.compare import statistics
-from mlagents_tf.compare.results import Comparison, Group
+from mlagents_tf.compare.results import Comparison, SeedGroup
 from mlagents_tf.compare.statistics import Estimate
 
 
@@ -59,14 +59,14 @@ def explanation(comparison: Comparison) -> str:
 
 
 def tables(comparison: Comparison) -> list[Table]:
-    """Those that have rows."""
+    """The tables of figures, without the empty ones."""
     sides = ["Baseline", "Candidate"]
-    arrivals = [
-        [number(level), *(_arrival_text(group, level) for group in comparison.groups.values())]
+    times = [
+        [number(level), *(_time_text(group, level) for group in comparison.groups.values())]
         for level in comparison.thresholds
     ]
     settings = [[s.name, ", ".join(s.baseline), ", ".join(s.candidate)] for s in comparison.settings]
-    span = f"{comparison.baseline.horizon:,.0f} {comparison.step_unit}"
+    span = f"{comparison.baseline.end:,.0f} {comparison.step_unit}"
     if comparison.baseline.start:
         span = f"{comparison.baseline.start:,.0f} to {span}"
     stops = [
@@ -83,7 +83,7 @@ def tables(comparison: Comparison) -> list[Table]:
     every = [
         Table(f"Returns over {span}, with 95% intervals", ["", *sides, "Difference"], _scores(comparison)),
         Table("Seeds that stopped early", ["Run", "Side", "Step", "Last return", "In the figures"], stops),
-        Table("First reaching a return (median seed)", ["Return", *sides], arrivals),
+        Table("First reaching a return (median seed)", ["Return", *sides], times),
         Table("Settings that differ", ["Setting", *sides], settings),
     ]
     return [table for table in every if table.rows]
@@ -112,12 +112,12 @@ def _scores(comparison: Comparison) -> list[list[str]]:
     return rows
 
 
-def _arrival_text(group: Group, threshold: float) -> str:
-    arrival = group.arrival(threshold)
-    if arrival.steps is not None:
-        text = f"{arrival.steps:,.0f} steps"
+def _time_text(group: SeedGroup, threshold: float) -> str:
+    time = group.time_to_threshold(threshold)
+    if time.steps is not None:
+        text = f"{time.steps:,.0f} steps"
     else:
-        text = "before the log begins" if 2 * arrival.reached > len(group.runs) else "not reached"
-    if arrival.seconds is not None:
-        text += f", {arrival.seconds:,.0f} s"
-    return f"{text} ({arrival.reached} of {len(group.runs)})" if len(group.runs) > 1 else text
+        text = "before the log begins" if 2 * time.reached > len(group.runs) else "not reached"
+    if time.seconds is not None:
+        text += f", {time.seconds:,.0f} s"
+    return f"{text} ({time.reached} of {len(group.runs)})" if len(group.runs) > 1 else text

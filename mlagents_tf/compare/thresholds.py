@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mlagents_tf.compare.results import Group
+from mlagents_tf.compare.results import SeedGroup
 
 _SHARES = (0.5, 0.9, 0.99)
 _STANDARD_ERRORS = 4
@@ -12,7 +12,9 @@ _NEGLIGIBLE = 0.1
 """A baseline that gains less than this share of the candidate's gain has not learned the task."""
 
 
-def default_thresholds(baseline: Group, candidate: Group, margin: float, notes: list[str]) -> list[float]:
+def default_thresholds(
+    baseline: SeedGroup, candidate: SeedGroup, margin: float, notes: list[str]
+) -> list[float]:
     """Shares of the way from the first return to the final one: the baseline's, if it learned."""
     first, gain = _gain(baseline, margin)
     other_first, other_gain = _gain(candidate, margin)
@@ -29,15 +31,15 @@ def default_thresholds(baseline: Group, candidate: Group, margin: float, notes: 
     return [math.floor((first + share * gain) * scale + 1e-6) / scale for share in _SHARES]
 
 
-def _gain(group: Group, margin: float) -> tuple[float, float]:
+def _gain(group: SeedGroup, margin: float) -> tuple[float, float]:
     """The mean first return, and the rise from it: 0 if that is within the margin or the curves' noise."""
     curves = [run.reward for run in group.runs if run.log_start == 0]
     if not curves:
         return 0.0, 0.0
     first = float(np.mean([curve.values[0] for curve in curves]))
-    gain = float(np.mean([curve.final_mean(group.horizon) for curve in curves])) - first
+    gain = float(np.mean([curve.final_mean(group.end) for curve in curves])) - first
     # Second differences cancel the trend. For noise of deviation 1, their median size is 1.65.
-    wiggles = np.abs(np.concatenate([np.diff(curve.values, 2) for curve in curves]))
-    noise = float(np.median(wiggles)) / 1.65 if len(wiggles) > 2 else 0.0
+    second_differences = np.abs(np.concatenate([np.diff(curve.values, 2) for curve in curves]))
+    noise = float(np.median(second_differences)) / 1.65 if len(second_differences) > 2 else 0.0
     is_real = gain > max(margin, noise, _STANDARD_ERRORS * noise / math.sqrt(len(curves)))
     return first, gain if is_real else 0.0

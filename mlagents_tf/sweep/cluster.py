@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf.core.errors import InputError, MlAgentsError
-from mlagents_tf.sweep.recipe import Recipe
-from mlagents_tf.sweep.seed import Outcome, train_seed
+from mlagents_tf.sweep.experiment import Experiment
+from mlagents_tf.sweep.seed import SeedOutcome, train_seed
 
 try:
     import ray
@@ -29,7 +29,7 @@ _CONNECT_SECONDS = 15
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Callable[[Recipe, int, Path, threading.Event], Outcome]]:
+def connect(address: str) -> Iterator[Callable[[Experiment, int, Path, threading.Event], SeedOutcome]]:
     """Yield a stand-in for `train_seed` that runs on the cluster."""
     try:
         # Ray itself tries a wrong address for minutes.
@@ -44,7 +44,7 @@ def connect(address: str) -> Iterator[Callable[[Recipe, int, Path, threading.Eve
         ray.shutdown()
 
 
-def _train_and_pack(recipe: Recipe, seed: int) -> tuple[Outcome, str, bytes]:
+def _train_and_pack(experiment: Experiment, seed: int) -> tuple[SeedOutcome, str, bytes]:
     """On a node: the outcome, the node's id, and the working folder as a zip file."""
     # A cluster that a script started in the background ignores SIGINT, and then nothing could be cancelled.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
@@ -54,13 +54,13 @@ def _train_and_pack(recipe: Recipe, seed: int) -> tuple[Outcome, str, bytes]:
     with tempfile.TemporaryDirectory(prefix="mlagents-tf-") as scratch:
         work = Path(scratch) / "work"
         # Ray cancels a task with a KeyboardInterrupt, which stops the trainer as the event would.
-        outcome = train_seed(recipe, seed, work, threading.Event())
+        outcome = train_seed(experiment, seed, work, threading.Event())
         archive = Path(shutil.make_archive(str(work), "zip", work))
         return outcome, ray.get_runtime_context().get_node_id(), archive.read_bytes()
 
 
-def _train_remotely(recipe: Recipe, seed: int, work: Path, stop: threading.Event) -> Outcome:
-    task: Any = ray.remote(_train_and_pack).options(num_cpus=1).remote(recipe, seed)
+def _train_remotely(experiment: Experiment, seed: int, work: Path, stop: threading.Event) -> SeedOutcome:
+    task: Any = ray.remote(_train_and_pack).options(num_cpus=1).remote(experiment, seed)
     while not ray.wait([task], timeout=_POLL_SECONDS)[0]:
         if stop.is_set():
             ray.cancel(task)

@@ -8,8 +8,8 @@ from typing import Any
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
-from mlagents_tf.sweep.recipe import Recipe
-from mlagents_tf.sweep.seed import Outcome
+from mlagents_tf.sweep.experiment import Experiment
+from mlagents_tf.sweep.seed import SeedOutcome
 
 FORMAT_VERSION = 1
 FILE_NAME = "sweep.json"
@@ -19,11 +19,20 @@ _SEED_FOLDER = re.compile(rf"seed-\d+({re.escape(PARTIAL_SUFFIX)})?")
 class Manifest:
     """Refuses a folder that holds anything but this very sweep, unless `force` clears a sweep's runs."""
 
-    def __init__(self, folder: Path, recipe: Recipe, *, force: bool = False) -> None:
+    def __init__(self, folder: Path, experiment: Experiment, *, force: bool = False) -> None:
         self._path = folder / FILE_NAME
-        trainer = " ".join([recipe.trainer.version, *recipe.trainer.command[1:]]) if recipe.trainer else None
-        experiment = {"trainer": trainer, "env": recipe.env, "config": recipe.files, "flags": recipe.flags}
-        self._content: dict[str, Any] = {"version": FORMAT_VERSION, **experiment, "seeds": {}}
+        trainer = (
+            " ".join([experiment.trainer.version, *experiment.trainer.command[1:]])
+            if experiment.trainer
+            else None
+        )
+        identity = {
+            "trainer": trainer,
+            "env": experiment.env,
+            "config": experiment.files,
+            "flags": experiment.flags,
+        }
+        self._content: dict[str, Any] = {"version": FORMAT_VERSION, **identity, "seeds": {}}
         if not self._path.exists():
             if any(not path.name.startswith(".") for path in folder.iterdir()):
                 raise InputError(f"{folder} exists and is not a sweep. Choose another --run-id.")
@@ -33,7 +42,7 @@ class Manifest:
                     shutil.rmtree(run)
         else:
             earlier = self._read()
-            changed = [key for key, value in experiment.items() if earlier.get(key) != value]
+            changed = [key for key, value in identity.items() if earlier.get(key) != value]
             # Seeds that failed before their first checkpoint do not stand in the way of a mended config.
             saved = [*folder.glob("seed-*[0-9]"), *folder.glob("seed-*/results/*/*/checkpoint")]
             if changed and saved:
@@ -44,7 +53,7 @@ class Manifest:
             self._content["seeds"] = {} if changed else earlier["seeds"]
         self._write()
 
-    def record(self, seed: int, outcome: Outcome) -> None:
+    def record(self, seed: int, outcome: SeedOutcome) -> None:
         self._content["seeds"][str(seed)] = {"failure": outcome.failure, "seconds": round(outcome.seconds, 1)}
         self._write()
 

@@ -7,8 +7,8 @@ from mlagents_tf.config.parameters import ConstantSettings, Lesson, SamplerSetti
 from mlagents_tf.config.schema import Config
 from mlagents_tf.sweep.trainers import Release
 
-_USUAL_INTERVAL = 5000
-_NEVER_AGAIN = 2**31 - 1
+_DEFAULT_RESAMPLING_INTERVAL = 5000
+_NO_RESAMPLING = 2**31 - 1
 
 
 def modern_parameters(config: Config, release: Release, warnings: list[str]) -> dict[str, Any]:
@@ -73,7 +73,10 @@ def _sampler_file(samplers: dict[str, SamplerSettings], warnings: list[str]) -> 
     if not samplers:
         return {}
     varying = {name: s for name, s in samplers.items() if not isinstance(s, ConstantSettings)}
-    interval = min((s.resampling_interval or _USUAL_INTERVAL for s in varying.values()), default=_NEVER_AGAIN)
+    interval = min(
+        (s.resampling_interval or _DEFAULT_RESAMPLING_INTERVAL for s in varying.values()),
+        default=_NO_RESAMPLING,
+    )
     for name, sampler in varying.items():
         if sampler.resampling_interval != interval:
             warnings.append(f"{name} is drawn once for the whole scene, every {interval} steps")

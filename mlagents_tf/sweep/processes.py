@@ -18,14 +18,14 @@ from mlagents_tf.sweep.trainers import child_environment
 _SECONDS_TO_SAVE = 120
 _POLL_SECONDS = 0.2
 _SECONDS_TO_RELEASE = 70  # Linux holds a closed port for a minute.
-_PORTS = range(15000, 32000)  # Below those that systems give to outgoing connections.
+_PORTS = range(15000, 32000)  # Below the ephemeral ports, which outgoing connections take.
 
 _ports_given: set[int] = set()
 _ports_lock = threading.Lock()
 
 
 def free_ports(count: int) -> int:
-    """The first of `count` in a row. None is given out twice, since 0.15 refuses a port just used."""
+    """The first of `count` free ports in a row. Each is given out once: 0.15 refuses a port just used."""
     with _ports_lock:
         for first in random.SystemRandom().sample(_PORTS, 200):
             ports = range(first, first + count)
@@ -74,7 +74,7 @@ def run_child(command: Sequence[str], folder: Path, log: Path, stop: threading.E
 
 def _end(child: "subprocess.Popen[bytes]") -> None:
     try:
-        if child.poll() is None and sys.platform != "win32":  # There, the console sends the Ctrl-C.
+        if child.poll() is None and sys.platform != "win32":  # Windows' console sends the Ctrl-C.
             child.send_signal(signal.SIGINT)
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_SECONDS_TO_SAVE)

@@ -16,13 +16,13 @@ import filelock
 from mlagents_tf.core.errors import InputError, MlAgentsError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
 from mlagents_tf.core.stopping import on_stop_signals
+from mlagents_tf.sweep.experiment import Experiment
 from mlagents_tf.sweep.manifest import Manifest
-from mlagents_tf.sweep.recipe import Recipe
-from mlagents_tf.sweep.seed import LOG_FILE, Outcome, run_folder, run_name, train_seed
+from mlagents_tf.sweep.seed import LOG_FILE, SeedOutcome, run_folder, run_name, train_seed
 
 logger = logging.getLogger(__name__)
 
-_Train = Callable[[Recipe, int, Path, threading.Event], Outcome]
+_Train = Callable[[Experiment, int, Path, threading.Event], SeedOutcome]
 _Ports = queue.SimpleQueue[int | None]
 _LAST_PORT = 65535
 _LOG_LINES_SHOWN = 5
@@ -35,7 +35,7 @@ class SweepResult(NamedTuple):
 
 
 def run_sweep(
-    recipe: Recipe,
+    experiment: Experiment,
     seeds: Sequence[int],
     folder: Path,
     *,
@@ -48,16 +48,18 @@ def run_sweep(
     `jobs` seeds run at once: by default one locally, and on Ray as many as the cluster takes.
     """
     jobs = min(jobs or (len(seeds) if ray_address else 1), len(seeds))
-    ports = _base_ports(recipe, jobs)
+    ports = _base_ports(experiment, jobs)
     with _backend(ray_address) as train, _locked(folder), _stop_on_signals() as stop:
-        manifest = Manifest(folder, recipe, force=force)
+        manifest = Manifest(folder, experiment, force=force)
         finished = [seed for seed in seeds if (folder / run_name(seed)).is_dir()]
         if finished:
             logger.info("Already finished, and skipped: seed %s.", ", ".join(map(str, finished)))
         failed: list[int] = []
         with ThreadPoolExecutor(jobs) as pool:
             due = [seed for seed in seeds if seed not in finished]
-            attempts = {pool.submit(_attempt, train, recipe, seed, folder, ports, stop): seed for seed in due}
+            attempts = {
+                pool.submit(_attempt, train, experiment, seed, folder, ports, stop): seed for seed in due
+            }
             try:
                 for attempt in as_completed(attempts):
                     if (outcome := attempt.result()) is not None:
@@ -69,23 +71,23 @@ def run_sweep(
         return SweepResult(sorted(finished), sorted(failed), stop.is_set())
 
 
-def _base_ports(recipe: Recipe, jobs: int) -> _Ports:
+def _base_ports(experiment: Experiment, jobs: int) -> _Ports:
     """One for each seed that runs at once, counting up from the given one. A seed returns its own."""
-    first = recipe.base_port
-    if first is not None and not 0 < first <= _LAST_PORT + 1 - jobs * recipe.ports:
+    first = experiment.base_port
+    if first is not None and not 0 < first <= _LAST_PORT + 1 - jobs * experiment.num_envs:
         raise InputError(
-            f"The base port is {first}, and the sweep needs {jobs * recipe.ports} from there. "
-            f"Give --base-port a number from 1 to {_LAST_PORT + 1 - jobs * recipe.ports}."
+            f"The base port is {first}, and the sweep needs {jobs * experiment.num_envs} from there. "
+            f"Give --base-port a number from 1 to {_LAST_PORT + 1 - jobs * experiment.num_envs}."
         )
     ports: _Ports = queue.SimpleQueue()
     for job in range(jobs):
-        ports.put(None if first is None else first + job * recipe.ports)
+        ports.put(None if first is None else first + job * experiment.num_envs)
     return ports
 
 
 def _attempt(
-    train: _Train, recipe: Recipe, seed: int, folder: Path, ports: _Ports, stop: threading.Event
-) -> Outcome | None:
+    train: _Train, experiment: Experiment, seed: int, folder: Path, ports: _Ports, stop: threading.Event
+) -> SeedOutcome | None:
     """None if the sweep was stopped first."""
     if stop.is_set():
         return None
@@ -93,12 +95,12 @@ def _attempt(
     logger.info("Seed %d is training in %s.", seed, work)
     port = ports.get()
     try:
-        outcome = train(dataclasses.replace(recipe, base_port=port), seed, work, stop)
+        outcome = train(dataclasses.replace(experiment, base_port=port), seed, work, stop)
         if outcome.failure is None:
             run_folder(work, seed).replace(folder / run_name(seed))
             shutil.rmtree(work, ignore_errors=True)
     except (MlAgentsError, OSError) as error:
-        outcome = Outcome(str(error))
+        outcome = SeedOutcome(str(error))
     finally:
         ports.put(port)
     if outcome.failure is None:

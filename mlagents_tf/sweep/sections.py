@@ -12,21 +12,21 @@ FIRST_NESTED = (0, 17)
 _ENCODERS_SINCE = {"match3": (0, 20), "fully_connected": (0, 27)}
 
 
-class _Target:
-    """A release, and what has been lost in writing for it."""
+class _ReleaseFilter:
+    """Drops the settings that an official release lacks, and collects a warning for each."""
 
     def __init__(self, release: Release) -> None:
         self.release = release
         self.warnings: list[str] = []
 
-    def keep_since(self, since: Release, block: dict[str, Any], key: str, *harmless: Any) -> None:
+    def keep_since(self, since: Release, block: dict[str, Any], key: str, *implied: Any) -> None:
         if self.release < since:
-            self.drop(block, key, *harmless)
+            self.drop(block, key, *implied)
 
-    def drop(self, block: dict[str, Any], key: str, *harmless: Any) -> None:
+    def drop(self, block: dict[str, Any], key: str, *implied: Any) -> None:
         """Remove `key`, with a warning unless the release behaves as its value asks anyway."""
         value = block.pop(key, None)
-        if value is not None and value not in harmless:
+        if value is not None and value not in implied:
             shown = key if isinstance(value, dict) else f"{key}: {value}"
             self.warnings.append(f"{shown} cannot be carried over")
 
@@ -35,11 +35,11 @@ def translate_section(
     settings: BehaviorSettings, release: Release, agents: int | None
 ) -> tuple[dict[str, Any], list[str]]:
     """The section and its warnings. `agents` act in each exchange with the players."""
-    target, section = _Target(release), dump_behavior(settings)
+    target, section = _ReleaseFilter(release), dump_behavior(settings)
     target.drop(section, "numerics", "0.15", "0.23")
     target.drop(section, "corrections", {})
     target.drop(section, "overlap_updates", False)
-    target.drop(section, "even_checkpoints", True, False)  # Already in checkpoint_interval.
+    target.drop(section, "even_checkpoints", True, False)  # Loading has folded it into checkpoint_interval.
     target.keep_since((0, 16), section, "threaded", False)
     target.keep_since((0, 16), section, "init_path")
     target.keep_since(FIRST_NESTED, section, "checkpoint_interval", BehaviorSettings.checkpoint_interval)
@@ -54,7 +54,7 @@ def translate_section(
     return _flat(section) if release < FIRST_NESTED else section, target.warnings
 
 
-def _ppo(target: _Target, block: dict[str, Any], scheduled: bool) -> None:
+def _ppo(target: _ReleaseFilter, block: dict[str, Any], scheduled: bool) -> None:
     built_in = "linear" if target.release < FIRST_NESTED else block["learning_rate_schedule"]
     for key in ("beta_schedule", "epsilon_schedule"):
         if not scheduled:
@@ -63,7 +63,7 @@ def _ppo(target: _Target, block: dict[str, Any], scheduled: bool) -> None:
     target.keep_since((0, 30), block, "shared_critic", False)
 
 
-def _sac(target: _Target, block: dict[str, Any], settings: SACSettings, agents: int | None) -> None:
+def _sac(target: _ReleaseFilter, block: dict[str, Any], settings: SACSettings, agents: int | None) -> None:
     """0.15 updates after an exchange with the players; later releases after a number of agent steps."""
     if (settings.steps_per_update is None) != (target.release < (0, 16)):
         if agents is None:
@@ -77,7 +77,7 @@ def _sac(target: _Target, block: dict[str, Any], settings: SACSettings, agents: 
     target.keep_since(FIRST_NESTED, block, "reward_signal_steps_per_update", block.get("steps_per_update"))
 
 
-def _to_steps_per_update(target: _Target, block: dict[str, Any], agents: int) -> None:
+def _to_steps_per_update(target: _ReleaseFilter, block: dict[str, Any], agents: int) -> None:
     interval = block.pop("train_interval")
     block["steps_per_update"] = agents * interval / block.pop("num_update")
     if block["reward_signal_num_update"]:
@@ -89,8 +89,8 @@ def _to_steps_per_update(target: _Target, block: dict[str, Any], agents: int) ->
         )
 
 
-def _to_train_interval(target: _Target, block: dict[str, Any], agents: int) -> None:
-    """No fraction such as 6 updates in 5 exchanges: 0.15 keeps an interval above 1 only by luck."""
+def _to_train_interval(target: _ReleaseFilter, block: dict[str, Any], agents: int) -> None:
+    """Rounds to whole updates per exchange, since 0.15 updates unevenly with a `train_interval` above 1."""
     target.drop(block, "reward_signal_steps_per_update", block["steps_per_update"])
     wanted = block.pop("steps_per_update")
     interval, updates = max(round(wanted / agents), 1), max(round(agents / wanted), 1)
@@ -102,12 +102,12 @@ def _to_train_interval(target: _Target, block: dict[str, Any], agents: int) -> N
         )
 
 
-def _network(target: _Target, block: dict[str, Any]) -> None:
+def _network(target: _ReleaseFilter, block: dict[str, Any]) -> None:
     target.keep_since((0, 26), block, "goal_conditioning_type", "hyper", "none")
     target.keep_since((0, 28), block, "deterministic", False)
     target.keep_since(_ENCODERS_SINCE.get(block["vis_encode_type"], (0, 0)), block, "vis_encode_type")
     if memory := block["memory"]:
-        # `policy` is the default, which asks for each release's own design.
+        # `policy` is the default, so it never warns. From 0.25 on, official trainers behave as `value`.
         target.drop(memory, "initial_state", "policy", "value" if target.release >= (0, 25) else "policy")
         target.drop(memory, "cell", "lstm")
         target.drop(memory, "critic_memory_size", memory["memory_size"])
@@ -116,7 +116,7 @@ def _network(target: _Target, block: dict[str, Any]) -> None:
             target.drop(memory, "burn_in_ratio", 0)
 
 
-def _signals(target: _Target, signals: dict[str, Any]) -> None:
+def _signals(target: _ReleaseFilter, signals: dict[str, Any]) -> None:
     target.keep_since((0, 22), signals, "rnd")
     for block in signals.values():
         if "encoding_size" not in block:
@@ -129,7 +129,7 @@ def _signals(target: _Target, signals: dict[str, Any]) -> None:
             target.drop(block, "network_settings", vars(plain))
 
 
-def _self_play(target: _Target, block: dict[str, Any]) -> None:
+def _self_play(target: _ReleaseFilter, block: dict[str, Any]) -> None:
     if (block.pop("rules") == "0.15") != (target.release < (0, 16)):
         target.warnings.append("self_play differs: the learning team changes from 0.16 on, and never before")
     if target.release < (0, 16):

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 from mlagents_tf.core.errors import PlayerError
 from mlagents_tf.core.files import write_text
+from mlagents_tf.sweep.experiment import Experiment, is_built_in
 from mlagents_tf.sweep.processes import free_ports, run_child, wait_for_ports
-from mlagents_tf.sweep.recipe import Recipe, is_built_in
-from mlagents_tf.sweep.trainers import Trainer
+from mlagents_tf.sweep.trainers import OfficialTrainer
 from mlagents_tf.sweep.translation import CONFIG_FILE
 
 LOG_FILE = "trainer.log"
@@ -22,7 +22,7 @@ _OURS = (sys.executable, "-m", "mlagents_tf")
 _CHECKPOINT = re.compile(r"-(\d+)\.(ckpt\.index|pt)$")
 
 
-class Outcome(NamedTuple):
+class SeedOutcome(NamedTuple):
     failure: str | None
     seconds: float = 0.0
 
@@ -36,44 +36,47 @@ def run_folder(work: Path, seed: int) -> Path:
     return work / "results" / run_name(seed)
 
 
-def train_seed(recipe: Recipe, seed: int, work: Path, stop: threading.Event) -> Outcome:
+def train_seed(experiment: Experiment, seed: int, work: Path, stop: threading.Event) -> SeedOutcome:
     """If it finishes, `run_folder` has the layout of 1.1, whichever trainer ran."""
     started, run = time.monotonic(), run_folder(work, seed)
-    # Only this trainer resumes without losing state, which would make the seed a different experiment.
-    resume = recipe.trainer is None and any(run.glob("*/checkpoint"))
+    # An official trainer loses state on resume, which would change the seed's result, so it starts afresh.
+    resume = experiment.trainer is None and any(run.glob("*/checkpoint"))
     if work.exists() and not resume:
         shutil.rmtree(work)
-    for name, text in recipe.files.items():
+    for name, text in experiment.files.items():
         write_text(work / name, text)
-    port = recipe.base_port or free_ports(recipe.ports)
-    if recipe.trainer and recipe.trainer.release < (0, 17):  # These refuse a port that was just closed.
-        wait_for_ports(range(port, port + recipe.ports), stop)
+    port = experiment.base_port or free_ports(experiment.num_envs)
+    if experiment.trainer and experiment.trainer.release < (
+        0,
+        17,
+    ):  # These refuse a port that was just closed.
+        wait_for_ports(range(port, port + experiment.num_envs), stop)
     before = _saved_steps(run)
-    status = run_child(_command(recipe, seed, work, resume, port), work, work / LOG_FILE, stop)
-    _gather_old_layout(work, run)
-    failure = _shortfall(recipe, before, _saved_steps(run), was_stopped=stop.is_set())
+    status = run_child(_command(experiment, seed, work, resume, port), work, work / LOG_FILE, stop)
+    _convert_old_layout(work, run)
+    failure = _why_unfinished(experiment, before, _saved_steps(run), was_stopped=stop.is_set())
     if status:
         failure = f"the trainer exited with status {status}"
     if failure is None:
         (run / "run_logs").mkdir(exist_ok=True)
-        for name in (*recipe.files, LOG_FILE):
+        for name in (*experiment.files, LOG_FILE):
             (work / name).replace(run / "run_logs" / name)
-    return Outcome(failure, time.monotonic() - started)
+    return SeedOutcome(failure, time.monotonic() - started)
 
 
-def _command(recipe: Recipe, seed: int, work: Path, resume: bool, port: int) -> list[str]:
-    env = recipe.env
-    if recipe.trainer is None:
+def _command(experiment: Experiment, seed: int, work: Path, resume: bool, port: int) -> list[str]:
+    env = experiment.env
+    if experiment.trainer is None:
         program = [*_OURS, "train", CONFIG_FILE, "--results-dir=results", *(["--resume"] if resume else [])]
     else:
-        program = [*recipe.trainer.command, CONFIG_FILE]
-        env = _launcher(env, recipe.trainer, work) if is_built_in(env) else env
+        program = [*experiment.trainer.command, CONFIG_FILE]
+        env = _launcher(env, experiment.trainer, work) if is_built_in(env) else env
     options = {"env": env, "run-id": run_name(seed), "seed": seed, "base-port": port}
     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-    return [*program, *words, *recipe.flags]
+    return [*program, *words, *experiment.flags]
 
 
-def _launcher(env: str, trainer: Trainer, work: Path) -> str:
+def _launcher(env: str, trainer: OfficialTrainer, work: Path) -> str:
     command = [
         *_OURS,
         "player",
@@ -90,7 +93,7 @@ def _launcher(env: str, trainer: Trainer, work: Path) -> str:
     return f"player/{Path(answer.stdout.strip()).name}"
 
 
-def _gather_old_layout(work: Path, run: Path) -> None:
+def _convert_old_layout(work: Path, run: Path) -> None:
     """Up to 0.16, events went to `summaries/RUN_BEHAVIOR/` and checkpoints to `models/RUN/BEHAVIOR/`."""
     if (models := work / "models" / run.name).is_dir():
         run.parent.mkdir(exist_ok=True)
@@ -110,14 +113,14 @@ def _saved_steps(run: Path) -> dict[str, int]:
     return reached
 
 
-def _shortfall(
-    recipe: Recipe, before: dict[str, int], after: dict[str, int], *, was_stopped: bool
+def _why_unfinished(
+    experiment: Experiment, before: dict[str, int], after: dict[str, int], *, was_stopped: bool
 ) -> str | None:
     """Why the seed is unfinished, from the saved steps before and after this launch; None if it finished.
 
     Exit status 0 proves little: 0.15 gives it when its player dies, and every trainer after Ctrl-C.
     """
-    due = {name: recipe.max_steps.get(name, recipe.max_steps.get(None, 1)) for name in after}
+    due = {name: experiment.max_steps.get(name, experiment.max_steps.get(None, 1)) for name in after}
     short = [name for name in after if after[name] < due[name]]
     if len(short) < len(after) and not was_stopped:
         # The trainer does not wait for a late behavior without settings, nor for a folder that no agent of
@@ -125,7 +128,8 @@ def _shortfall(
         short = [
             name
             for name in short
-            if (recipe.awaits_any_behavior or name in recipe.max_steps) and after[name] != before.get(name)
+            if (experiment.awaits_any_behavior or name in experiment.max_steps)
+            and after[name] != before.get(name)
         ]
     if short:
         return f"{short[0]} stopped at step {after[short[0]]:,} of {due[short[0]]:,}"

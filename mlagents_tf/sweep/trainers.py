@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 Release = tuple[int, int]
 
 # For a wrapper script: the first of these flags that its `--help` lists gives the release to write for.
-_TELLTALE_FLAGS = {
+_RELEASE_BY_FLAG = {
     "--timeout-wait": "1.0",
     "--max-lifetime-restarts": "0.28",
     "--results-dir": "0.26",
@@ -31,7 +31,7 @@ _HELP_SECONDS = 180
 
 
 @dataclass(frozen=True)
-class Trainer:
+class OfficialTrainer:
     """An official `mlagents-learn`."""
 
     command: tuple[str, ...]
@@ -66,7 +66,7 @@ def child_environment() -> dict[str, str]:
     return {"ORT_DISABLE_TELEMETRY": "1"} | inherited | {"PYTHONUNBUFFERED": "1"}
 
 
-def find_trainer(program: str | None) -> Trainer | None:
+def find_trainer(program: str | None) -> OfficialTrainer | None:
     """From the value of `--trainer`: a program, with any flags of its own. None stands for this trainer."""
     if program is None:
         return None
@@ -80,7 +80,7 @@ def find_trainer(program: str | None) -> Trainer | None:
     if found is None:
         raise InputError(f"--trainer {program} is not a program. Give the path of an `mlagents-learn`.")
     command = (str(Path(found).absolute()), *flags)
-    trainer = Trainer(command, _installed_version(Path(found)) or _version_from_help(command))
+    trainer = OfficialTrainer(command, _installed_version(Path(found)) or _version_from_help(command))
     if trainer.release < (0, 15):
         raise InputError(f"--trainer {program} is ML-Agents {trainer.version}. Use 0.15 or later.")
     return trainer
@@ -107,7 +107,7 @@ def _version_from_help(command: tuple[str, ...]) -> str:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(f"--trainer {command[0]} does not run: {error}") from error
     flags = set(re.findall(r"--[\w-]+", answer.stdout.decode(errors="replace")))
-    for flag, version in _TELLTALE_FLAGS.items():
+    for flag, version in _RELEASE_BY_FLAG.items():
         if flag in flags:
             return version
     logger.warning("%s does not tell which ML-Agents it is, and is taken for %s.", command[0], _NEWEST)

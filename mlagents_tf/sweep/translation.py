@@ -39,11 +39,13 @@ class Translation(NamedTuple):
 def translate(
     config: Config, release: Release | None, *, agents: int | None = None, behaviors: Sequence[str] = ()
 ) -> Translation:
-    """Args:
-    config: of either form.
-    release: the official trainer's, such as (0, 15) or (1, 1). None is this trainer.
-    agents: of one behavior in one player. SAC needs it between 0.15's cadence and the later one.
-    behaviors: those of the scene, if known. Otherwise every section is translated.
+    """The files and flags that give a trainer this config.
+
+    Args:
+        config: in the flat form or the `behaviors:` form.
+        release: the official trainer's, such as (0, 15) or (1, 1). None means mlagents_tf.
+        agents: of one behavior in one player, to convert SAC's update rate between 0.15 and later releases.
+        behaviors: those of the scene, if known. Otherwise every section is translated.
     """
     if release is None:
         return Translation({CONFIG_FILE: _yaml(dump_config(config, behaviors or None))}, [], [])
@@ -79,7 +81,7 @@ def _yaml(document: dict[str, Any]) -> str:
 
 
 def _with_absolute_paths(block: dict[Any, Any]) -> dict[Any, Any]:
-    """Each run has a working folder of its own."""
+    """Each seed trains in a working folder of its own, where a relative path would lead nowhere."""
 
     def entry(key: Any, value: Any) -> Any:
         if key in ("demo_path", "init_path") and isinstance(value, str):

@@ -32,17 +32,22 @@ def test_only_worse_fails_the_command(tmp_path, capsys, baseline, candidate, ver
 
 
 def test_the_figures_are_those_worked_by_hand(tmp_path):
-    report = compare_runs(
+    comparison = compare_runs(
         write_sweep(tmp_path / "a", GOOD), write_sweep(tmp_path / "b", BAD), thresholds=[59, 90]
     ).to_dict()
 
-    assert report["difference"] == pytest.approx(-20)
-    assert report["interval"] == pytest.approx((-22.776, -17.224), abs=1e-3)
-    assert report["margin"] == pytest.approx(5)
-    assert report["baseline"]["area_under_curve"]["mean"]["value"] == pytest.approx(80)
-    assert report["probability_of_improvement"]["value"] == 0
-    assert report["baseline"]["thresholds"][0] == {"return": 59, "steps": 3000, "seconds": 30, "reached": 5}
-    assert report["candidate"]["thresholds"][1] == {
+    assert comparison["difference"] == pytest.approx(-20)
+    assert comparison["interval"] == pytest.approx((-22.776, -17.224), abs=1e-3)
+    assert comparison["margin"] == pytest.approx(5)
+    assert comparison["baseline"]["area_under_curve"]["mean"]["value"] == pytest.approx(80)
+    assert comparison["probability_of_improvement"]["value"] == 0
+    assert comparison["baseline"]["thresholds"][0] == {
+        "return": 59,
+        "steps": 3000,
+        "seconds": 30,
+        "reached": 5,
+    }
+    assert comparison["candidate"]["thresholds"][1] == {
         "return": 90,
         "steps": None,
         "seconds": None,
@@ -62,29 +67,29 @@ def test_scene_steps_need_the_agent_count_and_are_then_converted(tmp_path):
 
     with pytest.raises(InputError, match="--agents"):
         compare_runs(old, new)
-    report = compare_runs(old, new, agents=12)
+    comparison = compare_runs(old, new, agents=12)
 
-    assert [group.arrival(99).steps for group in report.groups.values()] == [24_000, 12_000]
-    assert report.settings == []
+    assert [group.time_to_threshold(99).steps for group in comparison.groups.values()] == [24_000, 12_000]
+    assert comparison.settings == []
 
 
 def test_a_longer_run_gets_no_credit_for_its_extra_steps(tmp_path):
     short = write_events(tmp_path / "short", {10: 1, 20: 2})
     long = write_events(tmp_path / "long", {5: 0, 10: 2, 20: 2, 40: 9})
 
-    report = compare_runs(short, long)
+    comparison = compare_runs(short, long)
 
-    assert report.difference == report.area_difference.value == 0
-    assert "up to step 20" in report.notes[0]
+    assert comparison.difference == comparison.area_difference.value == 0
+    assert "up to step 20" in comparison.notes[0]
 
 
 def test_a_seed_that_was_cut_off_does_not_shorten_the_others(tmp_path):
     write_events(tmp_path / "a" / "seed-6" / "Reach", {1000: 0})
 
-    report = compare_runs(write_sweep(tmp_path / "a", GOOD), write_sweep(tmp_path / "b", GOOD))
+    comparison = compare_runs(write_sweep(tmp_path / "a", GOOD), write_sweep(tmp_path / "b", GOOD))
 
-    assert (len(report.baseline.runs), report.baseline.horizon) == (5, 10_000)
-    assert "seed-6" in report.notes[0]
+    assert (len(comparison.baseline.runs), comparison.baseline.end) == (5, 10_000)
+    assert "seed-6" in comparison.notes[0]
 
 
 def test_a_run_given_twice_is_one_seed(tmp_path):
@@ -119,11 +124,11 @@ def test_settings_are_matched_across_the_two_forms(tmp_path):
         "\tthreaded:\tFalse"
     )
 
-    report = compare_runs(
+    comparison = compare_runs(
         write_events(tmp_path / "a", {1: 1}, text=flat), write_events(tmp_path / "b", {1: 1}, text=[nested])
     )
 
-    assert report.settings == [
+    assert comparison.settings == [
         ("batch_size", ["64"], ["128"]),
         ("reward_signals.extrinsic.gamma", ["0.99"], ["0.9"]),
     ]

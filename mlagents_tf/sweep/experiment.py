@@ -7,22 +7,22 @@ from pathlib import Path
 
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.sweep.trainers import Trainer
+from mlagents_tf.sweep.trainers import OfficialTrainer
 from mlagents_tf.sweep.translation import settings_in_use, translate
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Experiment:
     """Plain data, so that it can travel to another machine."""
 
-    trainer: Trainer | None
-    """None is this trainer."""
+    trainer: OfficialTrainer | None
+    """None means mlagents_tf's own `train`."""
     env: str
     files: dict[str, str]
     flags: list[str]
-    ports: int
+    num_envs: int
     max_steps: dict[str | None, int]
     """By behavior; None stands for any other."""
     awaits_any_behavior: bool
@@ -36,15 +36,15 @@ def is_built_in(env: str) -> bool:
     return env.startswith(("task:", "gym:"))
 
 
-def make_recipe(
+def make_experiment(
     config: Config,
     env: str,
-    trainer: Trainer | None,
+    trainer: OfficialTrainer | None,
     *,
     agents: int | None = None,
     behaviors: Sequence[str] = (),
     base_port: int | None = None,
-) -> Recipe:
+) -> Experiment:
     """Warns of each setting that `trainer` cannot take. See `translate` for `agents` and `behaviors`."""
     for key in ("initialize_from", "inference"):
         if getattr(config.checkpoint_settings, key):
@@ -61,12 +61,12 @@ def make_recipe(
     translation = translate(config, release, agents=agents, behaviors=behaviors)
     for warning in translation.warnings:
         logger.warning("%s", warning)
-    return Recipe(
+    return Experiment(
         trainer=trainer,
         env=env if is_built_in(env) else str(Path(env).absolute()),
         files=translation.files,
         flags=translation.flags,
-        ports=config.env_settings.num_envs,
+        num_envs=config.env_settings.num_envs,
         max_steps=max_steps,
         awaits_any_behavior=bool(trainer) or (not behaviors and (config.has_defaults or not config.sections)),
         base_port=base_port,
