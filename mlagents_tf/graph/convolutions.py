@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import tensorflow as tf
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.graph import onednn
 from mlagents_tf.graph.camera_gradients import with_own_gradients
 from mlagents_tf.graph.layers import Convolution
 from mlagents_tf.graph.variables import Shape, Store
@@ -36,7 +37,7 @@ class PlainConvolutions:
         for layer in self.layers:
             is_trained = isinstance(layer.kernel, tf.Variable)  # An exported graph must stay plain.
             with with_own_gradients() if is_trained and layer.stride > 1 else nullcontext():
-                images = tf.nn.elu(layer(images))
+                images = layer(images, "Elu")
         return images
 
 
@@ -45,6 +46,7 @@ class ResidualConvolutions:
 
     def __init__(self, store: Store, scope: str, shape: Shape) -> None:
         height, width, channels = shape
+        self._max_pool = onednn.max_pool if store.uses_onednn else tf.nn.max_pool2d
         self.stages = []
         for stage, filters in enumerate(RESIDUAL_FILTERS):
             name = f"{scope}/layer{stage}"
@@ -62,9 +64,9 @@ class ResidualConvolutions:
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
         for entry, blocks in self.stages:
-            images = tf.nn.max_pool2d(entry(images), ksize=3, strides=2, padding="SAME")
+            images = self._max_pool(entry(images), 3, 2, "SAME")
             for first, second in blocks:
-                images += second(tf.nn.relu(first(tf.nn.relu(images))))
+                images += second(first(tf.nn.relu(images), "Relu"))
         return tf.nn.relu(images)
 
 

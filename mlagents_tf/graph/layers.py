@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from mlagents_tf.graph import onednn
 from mlagents_tf.graph.variables import Initializer, Store, filled, glorot_uniform, variance_scaling
 
 
@@ -52,8 +53,11 @@ class Convolution:
     ) -> None:
         self.kernel = store.get(f"{name}/kernel", (size, size, channels, filters), glorot_uniform)
         self.bias = store.get(f"{name}/bias", (filters,), filled(0))
-        self.stride, self.padding = stride, padding
+        self.stride, self.padding, self._uses_onednn = stride, padding, store.uses_onednn
 
-    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+    def __call__(self, images: tf.Tensor, activation: onednn.Activation | None = None) -> tf.Tensor:
         """[N, height, width, channels] to [N, height', width', filters]."""
-        return tf.nn.bias_add(tf.nn.conv2d(images, self.kernel, self.stride, self.padding), self.bias)
+        if self._uses_onednn:
+            return onednn.convolve(images, self.kernel, self.bias, self.stride, self.padding, activation)
+        maps = tf.nn.bias_add(tf.nn.conv2d(images, self.kernel, self.stride, self.padding), self.bias)
+        return {"Elu": tf.nn.elu, "Relu": tf.nn.relu}[activation](maps) if activation else maps

@@ -18,10 +18,12 @@ Call = Callable[..., list[np.ndarray]]
 class Runtime:
     """Build inside `graph.as_default()`, then call `initialize`. The host's eager mode is left alone."""
 
-    def __init__(self, seed: int = 0, threads: int = 1, use_gpu: bool = False) -> None:
+    def __init__(
+        self, seed: int = 0, threads: int = 1, use_gpu: bool = False, use_onednn: bool = False
+    ) -> None:
         tune_compiler()
         self.graph = tf.Graph()
-        self.variables = Variables(seed)
+        self.variables = Variables(seed, use_onednn)
         self.session = tf.compat.v1.Session(graph=self.graph, config=_session_config(threads, use_gpu))
         self._readers: dict[tuple[str, ...], Call] = {}
         self._writers: dict[tuple[str, ...], Call] = {}

@@ -39,6 +39,9 @@ def variance_scaling(scale: float) -> Initializer:
 
 
 class Store(Protocol):
+    uses_onednn: bool
+    """Convolutions over these weights are oneDNN's."""
+
     def get(self, name: str, shape: Shape, initializer: Initializer, role: Role = "weight") -> tf.Tensor: ...
 
 
@@ -58,8 +61,8 @@ class Place(NamedTuple):
 class Variables:
     """Resource variables for training. Each is initialised by feeding its `initial_value` placeholder."""
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, uses_onednn: bool = False) -> None:
+        self._seed, self.uses_onednn = seed, uses_onednn
         self.initializers: Mapping[str, Initializer] = {}
         """Each replaces the initialiser of the variables whose names end with its key."""
         self.by_name: dict[str, tf.Variable] = {}
@@ -104,6 +107,8 @@ class Variables:
 
 class Constants:
     """Saved weights as constants, for graphs that only act."""
+
+    uses_onednn = False
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._weights = weights

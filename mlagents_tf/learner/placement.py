@@ -2,13 +2,18 @@
 
 import math
 
+import tensorflow as tf
+
 from mlagents_tf.config.schema import BehaviorSettings, SACSettings
 from mlagents_tf.core.machine import core_count
 from mlagents_tf.core.types import PolicySpec
+from mlagents_tf.graph import onednn
 
 _THREADED_WORK = {"sac": 5e6, "ppo": 2e7}
 """A SAC update runs five networks and a PPO update two."""
 _GPU_WORK = 1e9
+_ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
+"""Where the two break even, as `benchmarks/kernels.py` measures. Fixed, so that a seed has one result."""
 _MOST_THREADS = 8
 _MOST_UPDATES_PER_CALL = 32
 _OBSERVED_VALUES_PER_CALL = 1 << 17
@@ -20,10 +25,11 @@ def _work(spec: PolicySpec, settings: BehaviorSettings) -> float:
     width = spec.hidden_units
     dense = width * (spec.behavior.vector_size + width * spec.num_layers)
     cell = 2 * spec.memory_size * (width + spec.memory_size / 2)
-    pixels = sum(map(math.prod, spec.behavior.cameras))
-    return settings.hyperparameters.batch_size * (
-        dense + cell + pixels * _WORK_PER_PIXEL[spec.vis_encode_type]
-    )
+    return settings.hyperparameters.batch_size * (dense + cell + _camera_work(spec))
+
+
+def _camera_work(spec: PolicySpec) -> float:
+    return sum(map(math.prod, spec.behavior.cameras)) * _WORK_PER_PIXEL[spec.vis_encode_type]
 
 
 def _is_large(spec: PolicySpec, settings: BehaviorSettings) -> bool:
@@ -36,7 +42,13 @@ def thread_count(spec: PolicySpec, settings: BehaviorSettings) -> int:
 
 
 def wants_gpu(spec: PolicySpec, settings: BehaviorSettings) -> bool:
-    return _work(spec, settings) >= _GPU_WORK
+    return _work(spec, settings) >= _GPU_WORK and bool(tf.config.list_physical_devices("GPU"))
+
+
+def wants_onednn(spec: PolicySpec, settings: BehaviorSettings) -> bool:
+    """Whether convolutions save more by oneDNN than the rest of an update loses by running without XLA."""
+    work = settings.hyperparameters.batch_size * _camera_work(spec)
+    return work >= _ONEDNN_WORK.get(spec.vis_encode_type, math.inf) and onednn.is_available()
 
 
 def updates_per_call(spec: PolicySpec, settings: BehaviorSettings) -> int:

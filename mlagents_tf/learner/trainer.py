@@ -20,7 +20,7 @@ from mlagents_tf.graph.program import Engine
 from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.learner.initial_weights import corrected_initializers
 from mlagents_tf.learner.optimizer import Optimizer, Rewards
-from mlagents_tf.learner.placement import thread_count, wants_gpu
+from mlagents_tf.learner.placement import thread_count, wants_gpu, wants_onednn
 from mlagents_tf.learner.restoring import add_bookkeeping
 from mlagents_tf.learner.values import ValueEstimates
 from mlagents_tf.signals.base import LearnedSignal
@@ -64,12 +64,14 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         self.step = 0
         self.rng = generator(seed, "updates")
         spec = policy_spec(behavior, settings)
-        self.runtime = Runtime(seed, thread_count(spec, settings), allow_gpu and wants_gpu(spec, settings))
+        on_gpu = allow_gpu and wants_gpu(spec, settings)
+        on_onednn = not on_gpu and wants_onednn(spec, settings)
+        self.runtime = Runtime(seed, thread_count(spec, settings), on_gpu, on_onednn)
         self.runtime.variables.initializers = corrected_initializers(spec, self.numerics)
         count_type = np.int32 if self.numerics.release == "0.15" else np.int64
         self.actor = Actor(self.runtime, spec, count_type)
         with self.runtime.graph.as_default():
-            self.optimizer = self.optimizer_class(self.actor, settings, engine)
+            self.optimizer = self.optimizer_class(self.actor, settings, "feed" if on_onednn else engine)
             add_bookkeeping(self.runtime.variables, spec, self.numerics.release, count_type)
         self.runtime.initialize()
         self.optimizer.start()
@@ -78,7 +80,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         # A stored critic memory or a burn-in is only worth having if the sequence really starts from it.
         self._exact_memories = self.optimizer.stores_critic_memory or memory.burn_in > 0
         hyperparameters = settings.hyperparameters
-        self._sequences_per_batch = hyperparameters.batch_size // memory.sequence_length
+        self._sequences_per_batch = max(hyperparameters.batch_size // memory.sequence_length, 1)
         pad_at_end = self.numerics.pad_at_end or self._exact_memories
         self.buffer = Buffer(hyperparameters.buffer_size * 9 // 8, memory.sequence_length, pad_at_end)
         carried = {"previous_row": np.array(NO_ROW)}
