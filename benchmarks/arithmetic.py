@@ -1,5 +1,6 @@
 """The arithmetic that one update needs, and how fast this machine does arithmetic at best."""
 
+import math
 import timeit
 
 import numpy as np
@@ -9,12 +10,13 @@ from mlagents_tf.core.types import BehaviorSpec
 
 _SIMPLE_ENCODER = ((16, 8, 4), (32, 4, 2))
 """(filters, kernel, stride) of each convolution."""
+_RESIDUAL_ENCODER = ((16, 3, 1), (32, 3, 1), (32, 3, 1))
 _TRAINED = 3
 """A network that is trained costs its forward pass, and twice that again for the gradients."""
 
 
 def update_operations(settings: BehaviorSettings, spec: BehaviorSpec) -> int:
-    """Multiplications and additions in one update's matrix products. Output layers are too small to count."""
+    """Multiplications and additions in one update's matrix products, without output layers or curiosity."""
     if settings.trainer_type == "ppo":
         passes = 2 * _TRAINED  # Policy and critic.
     else:
@@ -27,10 +29,14 @@ def _forward_products(settings: BehaviorSettings, spec: BehaviorSpec) -> int:
     """For one step through one network."""
     network, products, inputs = settings.network_settings, 0, spec.vector_size
     for height, width, channels in spec.cameras:
-        for filters, kernel, stride in _SIMPLE_ENCODER:
+        is_residual = network.vis_encode_type == "resnet"
+        for filters, kernel, stride in _RESIDUAL_ENCODER if is_residual else _SIMPLE_ENCODER:
             height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
             products += height * width * kernel * kernel * channels * filters
             channels = filters
+            if is_residual:  # A pooling, and two blocks of two convolutions.
+                height, width = math.ceil(height / 2), math.ceil(width / 2)
+                products += 4 * height * width * kernel * kernel * filters * filters
         inputs += height * width * channels
     products += (inputs + (network.num_layers - 1) * network.hidden_units) * network.hidden_units
     if network.memory:

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.arithmetic import update_operations
 from benchmarks.runs import PEER_NAMES, Measurement
-from benchmarks.workloads import Workload
+from benchmarks.workloads import LARGE, SMALL, Workload
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.envs.make import make_env
 
@@ -65,8 +65,10 @@ def markdown(workloads: Mapping[str, Figures], trainers: Sequence[str]) -> str:
     }
     blocks = [table({title: list(workloads), **columns}) for title, columns in tables.items() if columns]
     for name, field in (("ours", "ratio_to_faster_peer"), ("ours-flat", "flat_ratio_to_faster_peer")):
-        if ratio := mean_ratio(workloads, field):
-            blocks.append(f"Geometric mean of the ratios of {name} to the faster peer: {ratio:.2f}")
+        for size, group in (("small", SMALL), ("large", LARGE)):
+            chosen = {key: figures for key, figures in workloads.items() if key in group}
+            if chosen and (ratio := mean_ratio(chosen, field)):
+                blocks.append(f"Geometric mean of {name} / faster peer, {size} workloads: {ratio:.2f}")
     return "\n\n".join(blocks) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""What is timed: the settings of Unity's 3DBall, Hallway and GridWorld examples, on built-in tasks."""
+"""What is timed: the settings of Unity's examples, on built-in tasks."""
 
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -21,6 +21,9 @@ class Workload(NamedTuple):
     time_horizon: int = 1000
     gamma: float = 0.99
     agents: int = AGENTS
+    vis_encode_type: str = "simple"
+    curiosity_width: int = 0
+    """0 for no curiosity."""
 
     @property
     def trainer_type(self) -> str:
@@ -54,14 +57,18 @@ class Workload(NamedTuple):
             "normalize": self.normalize,
             "hidden_units": self.hidden_units,
             "num_layers": self.num_layers,
+            "vis_encode_type": self.vis_encode_type,
         }
+        signals: dict[str, Any] = {"extrinsic": {"gamma": self.gamma, "strength": 1.0}}
+        if self.curiosity_width:
+            signals["curiosity"] = {"gamma": 0.99, "strength": 0.02, "encoding_size": self.curiosity_width}
         if self.sequence_length:
             network["memory"] = {"sequence_length": self.sequence_length, "memory_size": 128}
         settings = {
             "trainer_type": self.trainer_type,
             "hyperparameters": {**sizes, "learning_rate": 3e-4, **self.algorithm},
             "network_settings": network,
-            "reward_signals": {"extrinsic": {"gamma": self.gamma, "strength": 1.0}},
+            "reward_signals": signals,
             "time_horizon": self.time_horizon,
             "max_steps": self.steps,
             "summary_freq": summary_freq,
@@ -78,7 +85,7 @@ def _sac(init_entcoef: float) -> dict[str, Any]:
     return {"learning_rate_schedule": "constant", "tau": 0.005, "init_entcoef": init_entcoef, **cadence}
 
 
-WORKLOADS = {
+SMALL = {
     "ball-ppo": Workload("reach", 50_000, 64, 12_000, 128, _ppo(0.001, 0.99), normalize=True),
     "ball-sac": Workload("reach", 16_000, 64, 12_000, 64, _sac(0.5), normalize=True),
     "hallway-ppo": Workload(
@@ -89,3 +96,15 @@ WORKLOADS = {
         "look", 8000, 32, 256, 256, _ppo(0.005, 0.95), num_layers=1, time_horizon=5, gamma=0.9
     ),
 }
+LARGE = {
+    "walker-ppo": Workload("wide", 86_000, 2048, 20_480, 512, _ppo(0.001, 0.99), 3, normalize=True),
+    "walker-sac": Workload("wide", 6000, 1024, 200_000, 256, _sac(0.5), 3, normalize=True, time_horizon=100),
+    "pyramids-ppo": Workload(
+        "wide", 17_000, 128, 2048, 512, _ppo(0.001, 0.99), time_horizon=128, curiosity_width=256
+    ),
+    "visual-ppo": Workload("view", 11_000, 256, 2560, 128, _ppo(0.005, 0.95), time_horizon=64, gamma=0.9),
+    "resnet-ppo": Workload(
+        "view", 1700, 64, 256, 128, _ppo(0.005, 0.95), 1, time_horizon=64, gamma=0.9, vis_encode_type="resnet"
+    ),
+}
+WORKLOADS = SMALL | LARGE

@@ -9,18 +9,20 @@ from mlagents_tf.envs.tasks.duel import Duel
 from mlagents_tf.envs.tasks.environment import TaskEnvironment
 from mlagents_tf.envs.tasks.explore import Explore
 from mlagents_tf.envs.tasks.hallway import Hallway
-from mlagents_tf.envs.tasks.look import Look
-from mlagents_tf.envs.tasks.reach import HybridReach, Reach
+from mlagents_tf.envs.tasks.look import LargeLook, Look
+from mlagents_tf.envs.tasks.reach import HybridReach, Reach, WideReach
 from mlagents_tf.envs.tasks.recall import ContinuousRecall, Recall
 from mlagents_tf.envs.tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {
     "reach": Reach,
     "reach-hybrid": HybridReach,
+    "wide": WideReach,
     "recall": Recall,
     "recall-continuous": ContinuousRecall,
     "hallway": Hallway,
     "look": Look,
+    "view": LargeLook,
     "duel": Duel,
     "explore": Explore,
 }

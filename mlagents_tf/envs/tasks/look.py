@@ -1,27 +1,29 @@
 """Vision: walk to the green cell of a small grid, seen through a camera."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
 from mlagents_tf.core.types import Actions, BehaviorSpec, SensorSpec
 from mlagents_tf.envs.tasks.task import Task, View, discrete_actions
 
-_ROWS, _COLUMNS, _CELL_PIXELS = 3, 4, 8
+_ROWS, _COLUMNS = 3, 4
 _CELLS = _ROWS * _COLUMNS
 _AGENT_COLOUR, _GOAL_COLOUR = (255, 0, 64), (0, 255, 0)
 _SHIFT = np.array([0, -1, 1, 0])
 """By choice, in either branch: stay, up or left, down or right, and a choice that is never allowed."""
 
 
-def _pictures() -> np.ndarray:
+@cache
+def _pictures(height: int, width: int) -> np.ndarray:
     """[agent's cell, goal's cell, height, width, 3] every picture there is."""
     cells = np.arange(_CELLS)
     colours = np.zeros((_CELLS, _CELLS, _CELLS, 3), np.uint8)
     colours[:, cells, cells] = _GOAL_COLOUR
     colours[cells, :, cells] = _AGENT_COLOUR
     grids = colours.reshape(_CELLS, _CELLS, _ROWS, _COLUMNS, 3)
-    return grids.repeat(_CELL_PIXELS, axis=2).repeat(_CELL_PIXELS, axis=3)
+    return grids.repeat(height // _ROWS, axis=2).repeat(width // _COLUMNS, axis=3)
 
 
 def _masks() -> np.ndarray:
@@ -32,14 +34,14 @@ def _masks() -> np.ndarray:
     return np.stack(allowed, axis=1).astype(np.float32)
 
 
-_PICTURES, _MASKS = _pictures(), _masks()
+_MASKS = _masks()
 
 
 class Look(Task):
     """Arriving pays 1 and any other step costs 0.05. Branch 0 changes the row, branch 1 the column."""
 
     behavior = "Look"
-    spec = BehaviorSpec((SensorSpec(_PICTURES.shape[2:], "camera"),), branches=(3, 4))
+    spec = BehaviorSpec((SensorSpec((24, 32, 3), "camera"),), branches=(3, 4))
     time_limit = 12
 
     def __init__(self, count: int, rng: np.random.Generator) -> None:
@@ -54,8 +56,8 @@ class Look(Task):
         self.masked_actions[areas] = 0
 
     def observe(self, areas: np.ndarray, team: int) -> View:
-        cell = self.cell[areas]
-        return View(np.empty((len(areas), 0), np.float32), (_PICTURES[cell, self.goal[areas]],), _MASKS[cell])
+        cell, pictures = self.cell[areas], _pictures(*self.spec.sensors[0].shape[:2])
+        return View(np.empty((len(areas), 0), np.float32), (pictures[cell, self.goal[areas]],), _MASKS[cell])
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         vertical, horizontal = actions[0].discrete.T
@@ -72,3 +74,10 @@ class Look(Task):
 
     def statistics(self, areas: np.ndarray) -> Mapping[str, np.ndarray]:
         return {"Success": self.cell[areas] == self.goal[areas], "Masked Actions": self.masked_actions[areas]}
+
+
+class LargeLook(Look):
+    """As `Look`, through a camera of the size that Unity's visual examples use."""
+
+    behavior = "View"
+    spec = BehaviorSpec((SensorSpec((84, 84, 3), "camera"),), branches=Look.spec.branches)

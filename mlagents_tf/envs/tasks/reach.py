@@ -76,3 +76,22 @@ class HybridReach(Reach):
 
     def scripted(self, team: int) -> Actions:
         return Actions(super().scripted(team).continuous, discrete_actions(self.signal).discrete)
+
+
+class WideReach(Reach):
+    """As `Reach`, with as many observations and actions as Unity's Walker. Only two actions steer."""
+
+    behavior = "Wide"
+    spec = BehaviorSpec((SensorSpec((243,), "state"),), continuous=39)
+    _FREQUENCIES = np.linspace(0.5, 4, 235, dtype=np.float32)
+
+    def observe(self, areas: np.ndarray, team: int) -> View:
+        state = super().observe(areas, team).vector
+        waves = np.sin(self._FREQUENCIES * state[:, np.arange(235) % 8])
+        return View(np.concatenate([state, waves], axis=1))
+
+    def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
+        return super().act([continuous_actions(actions[0].continuous[:, :2])])
+
+    def scripted(self, team: int) -> Actions:
+        return continuous_actions(np.pad(super().scripted(team).continuous, [(0, 0), (0, 37)]))
