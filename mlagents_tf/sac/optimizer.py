@@ -26,6 +26,8 @@ from mlagents_tf.sac.losses import all_pairs_value_loss, soft_q_loss, soft_value
 from mlagents_tf.sac.network import TARGET_PREFIX, VALUE_SCOPE, SACPolicyNetwork, SACTargetNetwork
 
 _DISCRETE_ENTROPY_SHARE = 0.2  # Of a uniform choice's entropy.
+LOG_OF_ZERO = -1e9
+"""Finite, unlike ln 0, so that losses are too. Its exponential is 0, and Adam's steps round away."""
 
 
 class _Proposal(NamedTuple):
@@ -64,7 +66,8 @@ class SACOptimizer(Optimizer):
 
         # One coefficient per branch, then one for all the continuous actions.
         shape = (len(behavior.branches) + bool(behavior.continuous),) if behavior.branches else ()
-        self._log_alpha = store.get("log_ent_coef", shape, filled(math.log(hyperparameters.init_entcoef)))
+        alpha = hyperparameters.init_entcoef
+        self._log_alpha = store.get("log_ent_coef", shape, filled(math.log(alpha) if alpha else LOG_OF_ZERO))
         for _ in self.signals:  # Legacy's switch for ignoring `done`, which it saved and never turned (D9).
             store.get(self._names.next_scalar("Variable"), (), filled(1), "constant")
         self._learning_rate = self._learning_rate_schedule()
@@ -106,7 +109,9 @@ class SACOptimizer(Optimizer):
         if self.stores_critic_memory and "critic_memory" in batch:
             stored = self.m_size if self.memory.initial_state == "all" else size
             critic[:, :stored] = batch["critic_memory"][:, :stored]
-            target[:] = batch["next_critic_memory" if self.sequence_length > 1 else "critic_memory"][:, :size]
+            # With sequences of one step, the PyTorch build gives the target the memory from before that step.
+            skips_a_step = self.sequence_length == 1 and self.memory.initial_state == "value"
+            target[:] = batch["critic_memory" if skips_a_step else "next_critic_memory"][:, :size]
         length = np.array(self.sequence_length, np.int32)
         return {"critic_memory": critic, "target_memory": target, "target_length": length}
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.config.numerics import Numerics
-from mlagents_tf.config.schema import RewardSignalSettings
+from mlagents_tf.config.schema import LearnedSignalSettings, RewardSignalSettings
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec
 from mlagents_tf.data.columns import Columns, observation_columns
@@ -17,6 +17,7 @@ from mlagents_tf.data.demonstrations import demonstration_rows
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.envs.unity.demos import read_demonstrations
 from mlagents_tf.graph.adam import require_finite
+from mlagents_tf.graph.convolutions import SMALLEST_SIDE
 from mlagents_tf.graph.distributions import one_hot
 from mlagents_tf.graph.encoders import join
 from mlagents_tf.graph.inputs import Batch
@@ -44,6 +45,11 @@ class Workbench(NamedTuple):
     @property
     def behavior(self) -> BehaviorSpec:
         return self.policy.spec.behavior
+
+    def camera_encoder(self, shape: tuple[int, ...], settings: LearnedSignalSettings) -> str:
+        """`simple`, as in the TensorFlow trainers. For a grid too small, the signal's own or the policy's."""
+        kinds = ("simple", settings.network_settings.vis_encode_type, self.policy.spec.vis_encode_type)
+        return next(kind for kind in kinds if min(shape[:2]) >= SMALLEST_SIDE[kind])
 
     def load_demonstrations(
         self, path: str, *, needs_actions: bool, masks_lost_actions: bool = False

@@ -26,7 +26,15 @@ class Curiosity(LearnedSignal):
         store, scope, behavior = bench.runtime.variables, bench.names.scope, bench.behavior
         width = settings.encoding_size
         self._cameras = [
-            CameraEncoder(store, scope, f"curiosity_stream_{i}_visual_obs_encoder", shape, "simple", width, 1)
+            CameraEncoder(
+                store,
+                scope,
+                f"curiosity_stream_{i}_visual_obs_encoder",
+                shape,
+                bench.camera_encoder(shape, settings),
+                width,
+                1,
+            )
             for i, shape in enumerate(behavior.cameras)
         ]
         self._vector = None

@@ -37,7 +37,15 @@ class GAIL(LearnedSignal):
 
         width = settings.encoding_size
         self._cameras = [
-            CameraEncoder(store, scope, f"gail_stream_{i}_visual_obs_encoder", shape, "simple", width, 1)
+            CameraEncoder(
+                store,
+                scope,
+                f"gail_stream_{i}_visual_obs_encoder",
+                shape,
+                bench.camera_encoder(shape, settings),
+                width,
+                1,
+            )
             for i, shape in enumerate(behavior.cameras)
         ]
         self._input_size = behavior.vector_size + width * len(self._cameras)

@@ -29,6 +29,7 @@ def fed_memories(trainer, sequences):
         ("value", 4, 1, 2, 0, 3),
         ("value", 1, 1, 2, 0, 2),
         ("all", 4, 1, 2, 2, 3),
+        ("all", 1, 1, 2, 2, 3),
     ],
 )
 def test_sac_feeds_a_row_per_sequence_of_what_is_stored_or_zeros(

@@ -92,3 +92,25 @@ def test_no_corrected_sample_spans_two_episodes_while_the_buffer_wraps_around():
             steps = [seen[each] for each in batch["warmup_vector_obs"][3 * index : 3 * index + warm, 0]]
             steps += [place[reward] for reward in rewards]
             assert steps == [(steps[0][0], steps[0][1] + offset) for offset in range(len(steps))]
+
+
+def test_an_entropy_coefficient_of_zero_stays_zero_and_trains():
+    with built("sac", hyperparameters={"init_entcoef": 0, "learning_rate": 0.1}) as trainer:
+        play(trainer, [8])
+        before = variables(trainer)
+
+        results = [trainer.optimizer.update(mini_batch(trainer, range(8))) for _ in range(3)]
+
+        assert [each["Policy/Entropy Coeff"] for each in results] == [0, 0, 0]
+        assert KERNEL in changed(before, variables(trainer))
+
+
+@pytest.mark.parametrize("kind", ["sac", "ppo"])
+def test_a_batch_size_below_the_sequence_length_trains_on_one_sequence(kind):
+    with built(kind, memory={}, hyperparameters={"batch_size": 2, "buffer_size": 6}) as trainer:
+        batches = intercept_updates(trainer)
+        play(trainer, [8])
+
+        trainer.update()
+
+    assert {len(batch["masks"]) for batch in batches} == {4}

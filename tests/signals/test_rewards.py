@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mlagents_tf.core.errors import DivergedError
+from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from tests.data.reports import trajectories
 from tests.learner.rig import DISCRETE, HYBRID, built, changed, make_constant, play, stored, variables
 
@@ -116,3 +117,14 @@ def test_only_the_extrinsic_return_ends_with_the_episode():
 
     assert (row["extrinsic_returns"], row["rnd_returns"]) == pytest.approx((2 * reward, 0.5 * 4), abs=1e-6)
     assert row["advantages"] == pytest.approx(((2 * reward - 4) + (2 - 4)) / 2, abs=1e-6)
+
+
+@pytest.mark.parametrize(("own", "filters"), [("simple", {35, 144}), ("fully_connected", set())])
+def test_curiosity_on_a_grid_too_small_for_simple_takes_its_own_encoder_or_else_the_policys(own, filters):
+    behavior = BehaviorSpec((SensorSpec((6, 7, 2)),), branches=(3,))
+    signals = {"curiosity": {"network_settings": {"vis_encode_type": own}}}
+
+    with built("ppo", behavior, network={"vis_encode_type": "match3"}, reward_signals=signals) as trainer:
+        weights = variables(trainer)
+
+    assert {v.shape[3] for name, v in weights.items() if "curiosity" in name and v.ndim == 4} == filters
