@@ -19,13 +19,13 @@ ALIGNED = "corrections.align_demonstration_actions=true"
 def run(tmp_path_factory):
     """Trains with a config of `configs/`, and returns the ten summaries of each tag."""
 
-    def run(file, env, steps, *overrides, **blocks):
+    def run(file, env, steps, *overrides, engine="feed", **blocks):
         folder = tmp_path_factory.mktemp("learning") / "run"
         document = yaml.safe_load((CONFIGS / file).read_bytes())
         for section in document["behaviors"].values():
             section.update(blocks, max_steps=steps, summary_freq=steps // 10)
         train(
-            config_from_mapping(document, overrides=overrides), env, run_dir=folder, seed=SEED, engine="feed"
+            config_from_mapping(document, overrides=overrides), env, run_dir=folder, seed=SEED, engine=engine
         )
         (events,) = filter(is_event_file, folder.rglob("*"))
         return {tag: [point.value for point in points] for tag, points in read_events(events).scalars.items()}
@@ -125,3 +125,15 @@ def test_no_masked_action_is_sent_while_a_camera_policy_learns(run):
 
     assert log["Look/Masked Actions"] == [0] * 10
     assert log[REWARD][-1] > log[REWARD][0] + 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("config", "env", "steps"),
+    [("recall-sac.yaml", "task:recall", 10_000), ("view-ppo.yaml", "task:view", 15_000)],
+)
+def test_the_default_engine_learns(run, config, env, steps):
+    rewards = run(config, env, steps, engine="compiled")[REWARD]
+
+    assert rewards[0] < 0.5
+    assert rewards[-1] > 0.8
