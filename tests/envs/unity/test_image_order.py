@@ -1,9 +1,13 @@
 """Unity packages 3.0 to 4.0.0 declare uncompressed images channels first, and send them channels last."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from tests.envs.unity import wire
+from mlagents_tf.core.types import pixels
+from tests.envs.unity import grid, wire
+from tests.envs.unity.players import make_player
 
 IMAGE = np.arange(24.0).reshape(3, 4, 2)
 SHAPE_ONLY, CHANNELS_FIRST = IMAGE.reshape(2, 3, 4), IMAGE.transpose(2, 0, 1)
@@ -41,3 +45,17 @@ def test_a_setting_keeps_the_declared_order(editor):
     assert image.tolist() == SHAPE_ONLY.transpose(1, 2, 0).tolist()
     assert environment.player.misdeclares_image_order
     assert environment.specs["B"].declared_order
+
+
+@pytest.mark.parametrize(
+    ("package", "order", "is_true"),
+    [("3.0.0", "auto", True), ("3.0.0", "declared", False), ("4.1.0", "declared", True)],
+)
+def test_our_player_sends_what_its_package_would(tmp_path, monkeypatch, launch, package, order, is_true):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
+    switches = "--package-version", package, "--protocol", "1.0.0"  # It cannot compress four channels.
+    build = make_player(tmp_path, f"gym:{grid.__name__}:Grid-v0", *switches)
+
+    (steps,) = launch(build, uncompressed_order=order).reset().steps.values()
+
+    assert np.array_equal(steps.cameras[0][0], pixels(grid.IMAGE)) == is_true

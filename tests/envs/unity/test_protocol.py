@@ -8,10 +8,14 @@ import grpc
 import numpy as np
 import pytest
 
+from mlagents_tf.config.schema import EngineSettings
 from mlagents_tf.core.errors import BadDataError, EditorStoppedError, InputError, PlayerError
 from mlagents_tf.core.types import Actions, Sampler, Statistic
 from mlagents_tf.envs.base import PlayerInfo
 from mlagents_tf.envs.unity import server
+from mlagents_tf.envs.unity.codec import BehaviorCodec, Entries
+from mlagents_tf.envs.unity.messages import AgentInfo, Brain
+from mlagents_tf.envs.unity.versions import parse_protocol
 from tests.envs.unity import wire
 from tests.envs.unity.wire import agent, brain, find, float_observation, floats, packed, step
 
@@ -297,3 +301,24 @@ def test_a_busy_port_is_refused_and_is_free_again_at_once_after_close(editor, ed
         launch(None)
     environment.close()
     assert launch(None).specs == {}
+
+
+def test_groups_of_different_players_get_different_ids():
+    infos = [AgentInfo.FromString(agent(number, extra=[(14, number)])) for number in (0, 1)]
+    described = Brain.FromString(brain("A", 1))
+    codec = BehaviorCodec(
+        "A", described, infos[0], parse_protocol("1.5.0"), channels_first=False, declared_order=False
+    )
+
+    steps, _ = codec.decode([Entries(0, infos), Entries(1, infos)])
+
+    assert steps.group_id.tolist() == [0, 1, 0, 2**32 + 1]
+
+
+def test_a_negative_time_scale_is_sent_as_it_is(editor):
+    script = step({"A": [agent(1)]}, [brain("A", 1)])
+    environment, player = editor(script, engine=EngineSettings(time_scale=-1))
+
+    environment.reset()
+
+    assert struct.pack("<if", 2, -1) in wire.side_channel(player.reply(1))
