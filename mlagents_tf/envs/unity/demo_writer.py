@@ -10,9 +10,12 @@ from mlagents_tf.envs.rows import join_steps
 from mlagents_tf.envs.tasks.environment import TaskEnvironment
 from mlagents_tf.envs.unity import messages
 from mlagents_tf.envs.unity.brains import write_brain
-from mlagents_tf.envs.unity.demos import HEADER_SLOT, OWN_NAME, Demonstration
+from mlagents_tf.envs.unity.demos import HEADER_SLOT, Demonstration
 from mlagents_tf.envs.unity.messages import Message
 from mlagents_tf.envs.unity.sensor_writer import ObservationWriter
+
+_NAME = "Recording"
+"""Of both the recording and the behavior."""
 
 
 def record_expert(path: str | Path, environment: TaskEnvironment, decisions: int) -> None:
@@ -42,14 +45,14 @@ def write_demonstration(path: str | Path, demonstration: Demonstration) -> None:
     spec, episodes = demonstration.spec, int(demonstration.done.sum()) + 1
     header = messages.DemoHeader(
         api_version=1,
-        name=OWN_NAME,
+        name=_NAME,
         records=len(demonstration.done),
         episodes=episodes,
         mean_reward=float(demonstration.reward.sum()) / episodes,
     )
     parts = [
         _with_length(header).ljust(HEADER_SLOT, b"\0"),
-        _with_length(write_brain(OWN_NAME, spec, action_spec=True)),
+        _with_length(write_brain(_NAME, spec, action_spec=True)),
     ]
     observations = ObservationWriter(spec.sensors).write(demonstration.vector, demonstration.cameras)
     actions = [demonstration.continuous, demonstration.discrete]

@@ -23,8 +23,6 @@ from mlagents_tf.envs.unity.sensors import MAX_COLUMN_VALUES, ObservationReader,
 
 MAX_FILE_BYTES = 2 * 2**30
 HEADER_SLOT = 33
-OWN_NAME = "Recording"
-"""What our own recorder calls both the recording and the behavior."""
 
 logger = logging.getLogger(__name__)
 
@@ -169,8 +167,9 @@ def _split(file: Path, content: bytes) -> tuple[Message, list[bytes], bool]:
             file,
             len(records),
         )
-    # Our own recorder once wrote each action beside its observation, and then left no stray header.
-    return brain, records, has_stray_header or not header.name == brain.name == OWN_NAME
+    # A count without the stray header is a script's work, as in Unity's own converted Expert3DBall.demo.
+    # Scripts write each action beside its observation, because the official trainers read it so.
+    return brain, records, has_stray_header or header.records <= 0
 
 
 def _parse(file: Path, content: bytes, expected: BehaviorSpec | None, needs_actions: bool) -> Demonstration:

@@ -121,6 +121,16 @@ def test_a_file_of_our_earlier_recorder_has_no_late_actions():
     assert demo.aligned().discrete.tolist() == demo.vector.tolist() == [[1], [2], [0], [1]]
 
 
+@pytest.mark.parametrize(("by_script", "answers"), [(True, [1, 2, 0]), (False, [2, 0, 0])])
+def test_only_the_actions_of_unitys_recorder_are_shifted(save, by_script, answers):
+    content = demo_file(brain("B", 0, [3]), [pair(agent(1), action) for action in (1, 2, 0)])
+    stray_header = content[1 : 1 + content[0]]
+
+    (demo,) = read_demonstrations(save(content.removesuffix(stray_header) if by_script else content))
+
+    assert demo.aligned().discrete[:, 0].tolist() == answers
+
+
 @pytest.mark.parametrize("tail", [b"", b"\x40half a record", b"\x80", bytes(100)])
 def test_a_recording_that_was_never_closed_gives_its_whole_records(save, caplog, tail):
     records = [pair(agent(1), 0.5), pair(agent(1, reward=2.0, done=True))]
