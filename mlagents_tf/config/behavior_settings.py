@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from mlagents_tf.config.fields import (
     DERIVED,
+    FOREVER,
     WORD,
     Count,
     Fraction,
@@ -18,8 +19,10 @@ from mlagents_tf.config.fields import (
     Size,
     Steps,
     fill,
+    if_too_low,
     no_effect,
     settings,
+    usually,
 )
 from mlagents_tf.config.numerics import Numerics, resolve_numerics
 
@@ -31,21 +34,21 @@ Encoder = Annotated[Literal["simple", "nature_cnn", "resnet", "match3", "fully_c
 class PPOSettings:
     """The hyperparameters of PPO."""
 
-    batch_size: Size = 1024
+    batch_size: Size = if_too_low(1024, use=1)
     """Steps in each gradient update."""
-    buffer_size: Size = 10240
+    buffer_size: Size = if_too_low(10240, use=1)
     """Steps collected before each round of updates."""
-    learning_rate: NonNegative = 3e-4
+    learning_rate: Real = usually(3e-4, 0)
     """Adam's step size at the start of the run."""
     learning_rate_schedule: Schedule = "linear"
     """`linear` falls to zero at `max_steps`."""
     beta: Real = 5e-3
     """The weight of the entropy bonus."""
-    epsilon: NonNegative = 0.2
+    epsilon: Real = usually(0.2, 0)
     """How far an update may move the probability ratio from 1."""
-    lambd: Fraction = 0.95
+    lambd: Real = usually(0.95, 0, 1)
     """The lambda of generalised advantage estimation."""
-    num_epoch: Size = 3
+    num_epoch: Count = if_too_low(3, use=0)
     """Passes over the buffer in each round."""
     beta_schedule: Schedule = DERIVED
     """By default `learning_rate_schedule`. Under 0.15 numerics beta always decays."""
@@ -66,31 +69,31 @@ CADENCE_0_16 = ("steps_per_update", "reward_signal_steps_per_update")
 class SACSettings:
     """The hyperparameters of SAC. The keys of one cadence are all filled in, and the other's are empty."""
 
-    batch_size: Size = 128
+    batch_size: Size = if_too_low(128, use=1)
     """Steps in each gradient update."""
-    buffer_size: Size = 50000
+    buffer_size: Size = if_too_low(50000, use=1)
     """Steps that the replay buffer holds."""
-    learning_rate: NonNegative = 3e-4
+    learning_rate: Real = usually(3e-4, 0)
     """Adam's step size at the start of the run."""
     learning_rate_schedule: Schedule = "constant"
     """`linear` falls to zero at `max_steps`."""
-    buffer_init_steps: Count = 0
+    buffer_init_steps: Count = if_too_low(0, use=0)
     """Steps collected before the first update."""
-    tau: Fraction = 0.005
+    tau: Real = usually(0.005, 0, 1)
     """How far the target network moves towards the value network in each update."""
-    init_entcoef: Positive = 1.0
-    """The entropy coefficient at the start of the run."""
+    init_entcoef: NonNegative = 1.0
+    """The entropy coefficient at the start of the run. With 0 there is never an entropy bonus."""
     save_replay_buffer: bool = False
     """Save the replay buffer with every checkpoint, and not only at exit."""
     steps_per_update: Positive | None = None
     """Agent steps for each update. By default 1, unless the cadence of 0.15 (`train_interval`) is in use."""
     reward_signal_steps_per_update: Positive | None = None
     """Agent steps for each update of curiosity, GAIL or RND. By default `steps_per_update`."""
-    train_interval: Size | None = None
+    train_interval: Size | None = if_too_low(None, use=1)
     """The cadence of 0.15: update when the step count is a multiple of this. There, by default 1."""
-    num_update: Size | None = None
+    num_update: Count | None = if_too_low(None, use=0)
     """The cadence of 0.15: updates each time. There, by default 1."""
-    reward_signal_num_update: Count | None = None
+    reward_signal_num_update: Count | None = if_too_low(None, use=0)
     """The cadence of 0.15: updates of curiosity, GAIL or RND each time. There, by default `num_update`."""
 
     def __post_init__(self) -> None:
@@ -143,9 +146,9 @@ class NetworkSettings:
 
     normalize: bool = False
     """Scale vector observations by their running mean and variance."""
-    hidden_units: Size = 128
+    hidden_units: Size = if_too_low(128, use=1)
     """The width of each hidden layer."""
-    num_layers: Count = 2
+    num_layers: Count = if_too_low(2, use=1)
     """Hidden layers. As in the TensorFlow trainers, 0 means 1."""
     vis_encode_type: Encoder = "simple"
     """The encoder of cameras and grids."""
@@ -164,7 +167,7 @@ class NetworkSettings:
 class RewardSignalSettings:
     """A stream of rewards. As `extrinsic`, the environment's own."""
 
-    gamma: Fraction = 0.99
+    gamma: Real = usually(0.99, 0, 1)
     """The discount per step."""
     strength: Real = 1.0
     """What the reward is multiplied by."""
@@ -174,7 +177,7 @@ class RewardSignalSettings:
 class LearnedSignalSettings(RewardSignalSettings):
     """A reward that a network of its own computes."""
 
-    learning_rate: NonNegative = 3e-4
+    learning_rate: Real = usually(3e-4, 0)
     """Adam's step size for the signal's network."""
     encoding_size: Size = DERIVED
     """The width of the signal's network. By default 64, or 128 for curiosity in a flat file."""
@@ -195,7 +198,7 @@ class CuriositySettings(LearnedSignalSettings):
 class RNDSettings(LearnedSignalSettings):
     """A reward for unfamiliar observations: random network distillation (Burda et al. 2018)."""
 
-    learning_rate: NonNegative = 1e-4
+    learning_rate: Real = usually(1e-4, 0)
     """Adam's step size for the predictor."""
 
 
@@ -217,15 +220,15 @@ class BehavioralCloningSettings:
 
     demo_path: str
     """A `.demo` file or a folder of them, relative to the working folder or else to the config's."""
-    steps: Steps = 0
+    steps: Steps = if_too_low(0, use=0)
     """Steps over which cloning fades out. With 0 it never does."""
-    strength: NonNegative = 1.0
+    strength: Real = usually(1.0, 0)
     """Cloning's learning rate, as a multiple of the trainer's."""
-    samples_per_update: Count = 0
+    samples_per_update: Count = if_too_low(0, use=0)
     """The most demonstration steps used in each epoch. With 0, all."""
-    num_epoch: Size | None = None
+    num_epoch: Size | None = if_too_low(None, use=None)
     """Passes in each round. By default 3."""
-    batch_size: Size | None = None
+    batch_size: Size | None = if_too_low(None, use=None)
     """Steps in each update, if not the trainer's."""
 
 
@@ -233,16 +236,16 @@ class BehavioralCloningSettings:
 class SelfPlaySettings:
     """Training against past copies of the policy."""
 
-    save_steps: Interval = 20000
+    save_steps: Interval = if_too_low(20000, use=1)
     """The learner's steps between snapshots."""
-    team_change: Interval = DERIVED
+    team_change: Interval = if_too_low(DERIVED, use=1)
     """The learner's steps before another team learns. By default 5 times `save_steps`; 100,000 in a flat
     file."""
-    swap_steps: Interval = 2000
+    swap_steps: Interval = if_too_low(2000, use=1)
     """Steps between changes of opponent. By default 20,000 in a flat file."""
     window: Size = 10
     """Snapshots kept."""
-    play_against_latest_model_ratio: Fraction = 0.5
+    play_against_latest_model_ratio: Real = usually(0.5, 0, 1)
     """The chance that an opponent is the current policy and not a snapshot."""
     initial_elo: Real = 1200.0
     """The rating at the start."""
@@ -282,14 +285,14 @@ class BehaviorSettings:
     """Play against past copies of the policy."""
     init_path: str | None = None
     """A checkpoint, or its folder, whose weights the run starts from."""
-    time_horizon: Interval = 64
+    time_horizon: Interval = if_too_low(64, use=1)
     """The most steps of one agent that are collected before they go to the trainer."""
-    max_steps: Interval = 500000
+    max_steps: Interval = if_too_low(500000, use=1)
     """Agent steps to train for."""
-    summary_freq: Interval = 50000
+    summary_freq: Interval = if_too_low(50000, use=1)
     """Steps between points in TensorBoard."""
-    keep_checkpoints: Size = 5
-    """How many of the newest checkpoints are kept."""
+    keep_checkpoints: Interval = if_too_low(5, use=FOREVER)
+    """How many of the newest checkpoints are kept. With 0, all."""
     checkpoint_interval: Interval = 500000
     """Steps between checkpoints."""
     even_checkpoints: bool = False
@@ -313,7 +316,7 @@ class BehaviorSettings:
 
     def __post_init__(self) -> None:
         fill(self, hyperparameters=TRAINERS[self.trainer_type]())
-        if self.even_checkpoints:
+        if self.even_checkpoints and self.keep_checkpoints < FOREVER:
             object.__setattr__(self, "checkpoint_interval", max(self.max_steps // self.keep_checkpoints, 1))
         if not self.reward_signals:
             raise ValueError("reward_signals is empty, so there is nothing to learn. Add extrinsic.")
@@ -321,11 +324,6 @@ class BehaviorSettings:
             self._complete_memory(self.network_settings.memory)
 
     def _complete_memory(self, memory: MemorySettings) -> None:
-        if memory.sequence_length > self.hyperparameters.batch_size:
-            raise ValueError(
-                f"sequence_length is {memory.sequence_length}, so not one sequence fits in a batch_size of "
-                f"{self.hyperparameters.batch_size}. Raise batch_size, or lower sequence_length."
-            )
         if memory.initial_state is None:
             stores_all = self.switches.store_critic_memory
             memory = dataclasses.replace(memory, initial_state="all" if stores_all else "policy")

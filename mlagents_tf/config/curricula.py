@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf.config.documents import read_document
-from mlagents_tf.config.fields import Interval, Real, Threshold
+from mlagents_tf.config.fields import Interval, Threshold
 from mlagents_tf.config.parameters import (
     SAMPLERS,
     CompletionCriteria,
     ConstantSettings,
     Lesson,
+    MultiRangeUniformSettings,
     ParameterSettings,
     SamplerSettings,
+    UniformSettings,
 )
 from mlagents_tf.config.report import Keys, Report, field_names, suggestion
 from mlagents_tf.core.errors import ConfigError
@@ -61,7 +63,9 @@ def _lessons(report: Report, at: Keys, value: Any) -> tuple[Lesson, ...]:
         criteria_at, criteria = (*here, "completion_criteria"), block.get("completion_criteria")
         is_last = number == len(value) - 1
         if criteria is not None:
-            block["completion_criteria"] = report.build(CompletionCriteria, criteria_at, criteria)
+            block["completion_criteria"] = report.build(
+                CompletionCriteria, criteria_at, criteria, strict=False
+            )
             if is_last:
                 report.warn(criteria_at, "the last lesson never ends, whatever its criteria.")
         elif not is_last:
@@ -73,14 +77,14 @@ def _lessons(report: Report, at: Keys, value: Any) -> tuple[Lesson, ...]:
 
 def _number(report: Report, at: Keys, value: Any) -> float | None:
     """Unity has only floats, and the official trainers send true and false as 1 and 0."""
-    return report.value(Real, at, {"true": 1, "false": 0}.get(str(value).lower(), value))
+    return report.value(Threshold, at, {"true": 1, "false": 0}.get(str(value).lower(), value))
 
 
 def _sampler(report: Report, at: Keys, value: Any) -> SamplerSettings | None:
     if not isinstance(value, dict):
         number = _number(report, at, value)
         return None if number is None else ConstantSettings(value=number)
-    block = report.known(at, value, ["sampler_type", "sampler_parameters", "curriculum"])
+    block = report.known(at, value, ["sampler_type", "sampler_parameters", "curriculum"], strict=False)
     kind = _sampler_class(report, (*at, "sampler_type"), block.get("sampler_type"))
     if kind and "sampler_parameters" not in block:
         report.problem((*at, "sampler_parameters"), "is missing. Add it.")
@@ -111,16 +115,25 @@ def read_old_samplers(report: Report, at: Keys, value: Any) -> Parameters:
         else:
             keys = report.block(here, entry)
             kind = _sampler_class(report, (*here, "sampler-type"), keys.pop("sampler-type", None))
-            sampler = report.build(kind, here, keys | {"resampling_interval": interval}) if kind else None
+            keys["resampling_interval"] = interval
+            sampler = report.build(kind, here, keys, strict=False) if kind else None
+            if _has_reversed_range(sampler):
+                report.warn(here, "has a range that ends below its start. Values are drawn between its ends.")
         if sampler:
             parameters[name] = ParameterSettings(curriculum=(Lesson(name=name, value=sampler),))
     return parameters
 
 
+def _has_reversed_range(sampler: SamplerSettings | None) -> bool:
+    if isinstance(sampler, MultiRangeUniformSettings):
+        return any(low > high for low, high in sampler.intervals)
+    return isinstance(sampler, UniformSettings) and sampler.min_value > sampler.max_value
+
+
 def read_old_curriculum(report: Report, at: Keys, behavior: str, value: Any) -> Parameters:
     """One behavior's curriculum, as up to 0.17: thresholds, and one value more for each parameter."""
     problems = len(report.problems)
-    block = report.known(at, value, _OLD_CURRICULUM_KEYS)
+    block = report.known(at, value, _OLD_CURRICULUM_KEYS, strict=False)
     if "parameters" not in block:
         report.problem((*at, "parameters"), "is missing. Add it.")
     thresholds = report.value(tuple[Threshold, ...], (*at, "thresholds"), block.pop("thresholds", []))

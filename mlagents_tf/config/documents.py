@@ -143,7 +143,8 @@ def bounded_copy(document: Any, source: str) -> Any:
 class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
     """Keeps scalars as text, warns of duplicate keys, and stops at the limits.
 
-    libyaml parses, since PyYAML's own parser refuses a tab after a colon. Its composer has no hook for limits.
+    libyaml parses, since PyYAML's own parser refuses a tab after a colon. Its composer has no hook for
+    limits, so PyYAML's is used.
     """
 
     def __init__(self, text: str, source: str) -> None:

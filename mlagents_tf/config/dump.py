@@ -82,7 +82,7 @@ def _without_empty(block: dict[str, Any]) -> dict[str, Any]:
 
 def _dump_sampler(sampler: SamplerSettings) -> Any:
     if sampler == ConstantSettings(value=sampler.values[0]):
-        return sampler.values[0]
+        return _plain(sampler.values[0])
     return {"sampler_type": sampler_type(sampler), "sampler_parameters": _without_empty(_plain(sampler))}
 
 

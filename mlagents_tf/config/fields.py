@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
 from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 FOREVER = 2**62
 """What `Infinity` means as a number of steps. It leaves room to add to it in 64 bits."""
@@ -33,6 +34,16 @@ def no_effect(default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"no_effect": True})
 
 
+def usually(default: Any, low: float, high: float = math.inf) -> Any:
+    """The official trainers train with any value, so one outside this range only gets a warning."""
+    return dataclasses.field(default=default, metadata={"usual": (low, high)})
+
+
+def if_too_low(default: Any, *, use: Any) -> Any:
+    """The official trainers accept a value below the field's bound, so it becomes `use`, with a warning."""
+    return dataclasses.field(default=default, metadata={"if_too_low": use})
+
+
 def fill(instance: object, **values: Any) -> None:
     """From `__post_init__`, give a value to each of these fields that has none."""
     for name, value in values.items():
@@ -41,9 +52,10 @@ def fill(instance: object, **values: Any) -> None:
 
 
 def _number(value: Any) -> Decimal:
+    text = str(value).lower().replace(".inf", "inf")
     try:
-        number = Decimal(str(value).lower().replace(".inf", "inf"))
-    except InvalidOperation:
+        number = Decimal(int(text, 16) if text.startswith("0x") else text)
+    except (InvalidOperation, ValueError):
         raise ValueError("should be a number, written like 500000, 0.0003 or 3e-4") from None
     if number.is_nan():
         raise ValueError("should be a number")
@@ -65,7 +77,7 @@ def _integer(value: Any) -> int:
     if not -FOREVER <= number <= FOREVER:
         raise ValueError("is too large")
     if number != int(number):
-        raise ValueError("should be a whole number")
+        raise PydanticCustomError("fractional", "should be a whole number", {"whole": int(number)})
     return int(number)
 
 

@@ -90,7 +90,31 @@ def _resolve(
     if mistyped := [problem for problem in deferred if problem.startswith("--set")]:
         raise refusal(mistyped)
     named = {name: section for name, section in sections.items() if name is not None}
-    return Config(source, flat, named, sections[None], has_defaults, parameters, **blocks)
+    config = Config(source, flat, named, sections[None], has_defaults, parameters, **blocks)
+    _warn_of_unknown_behaviors(config)
+    return config
+
+
+def _warn_of_unknown_behaviors(config: Config) -> None:
+    """Shared settings serve any name, so with them only a run can tell."""
+    if config.has_defaults or not config.sections:
+        return
+    measured = {
+        lesson.completion_criteria.behavior: name
+        for name, parameter in config.environment_parameters.items()
+        for lessons in (*parameter.overridden, parameter.curriculum)
+        for lesson in lessons
+        if lesson.completion_criteria
+    }
+    for behavior, name in measured.items():
+        if not config.has_section(behavior):
+            logger.warning(
+                "%s: a lesson of %s measures the behavior %s, which matches no section. %s",
+                config.source,
+                name,
+                behavior,
+                suggestion(behavior, config.sections),
+            )
 
 
 def _is_flat(document: dict[str, Any]) -> bool:
@@ -170,7 +194,7 @@ def _run_settings(run: Draft) -> dict[str, Any]:
         at = ("checkpoint_settings", key)
         if report.value(bool, at, blocks["checkpoint_settings"].pop(key, None) or False):
             report.warn(at, f"is never obeyed in a file. Pass {flag} if you mean it.")
-    if report.known(("torch_settings",), run.get(("torch_settings",)), ["device"]):
+    if report.known(("torch_settings",), run.get(("torch_settings",)), ["device"], strict=False):
         report.warn(("torch_settings", "device"), "has no effect in this trainer.")
     if report.value(bool, ("debug",), run.get(("debug",)) or False):
         report.warn(("debug",), "has no effect in a file. Pass --debug.")

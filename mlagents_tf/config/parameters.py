@@ -4,14 +4,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from mlagents_tf.config.fields import WORD, Count, Integer, Interval, NonNegative, Real, Threshold, settings
+from mlagents_tf.config.fields import (
+    WORD,
+    Count,
+    Integer,
+    Interval,
+    Real,
+    Threshold,
+    if_too_low,
+    settings,
+    usually,
+)
 
 
 @settings
 class SamplerSettings:
     """What every sampler has."""
 
-    seed: Annotated[Integer, Field(ge=-1)] = -1
+    seed: Annotated[Integer, Field(ge=-1)] = if_too_low(-1, use=-1)
     """With -1, it follows from the run's seed."""
     resampling_interval: Interval | None = None
     """As up to 0.17: the trainer draws one value for the whole scene, and after this many environment steps
@@ -27,7 +37,7 @@ class SamplerSettings:
 class ConstantSettings(SamplerSettings):
     """Always the same value. A plain number means the same."""
 
-    value: Real = 0.0
+    value: Threshold = 0.0
     """The value."""
 
     @property
@@ -45,7 +55,7 @@ class UniformSettings(SamplerSettings):
     """The highest value."""
 
     def __post_init__(self) -> None:
-        if self.min_value > self.max_value:
+        if self.min_value > self.max_value and not self.resampling_interval:  # Refused since 0.18.
             raise ValueError(f"min_value {self.min_value} is above max_value {self.max_value}. Swap them.")
 
     @property
@@ -59,12 +69,12 @@ class GaussianSettings(SamplerSettings):
 
     mean: Real = 1.0
     """Its mean."""
-    st_dev: NonNegative = 1.0
+    st_dev: Real = usually(1.0, 0)
     """Its standard deviation."""
 
     @property
     def values(self) -> tuple[float, ...]:
-        return (self.mean, self.st_dev)
+        return (self.mean, abs(self.st_dev))
 
 
 @settings
@@ -76,12 +86,12 @@ class MultiRangeUniformSettings(SamplerSettings):
 
     def __post_init__(self) -> None:
         for low, high in self.intervals:
-            if low > high:
+            if low > high and not self.resampling_interval:  # Refused since 0.18.
                 raise ValueError(f"the interval [{low}, {high}] ends below its start. Swap its ends.")
 
     @property
     def values(self) -> tuple[float, ...]:
-        return tuple(end for interval in self.intervals for end in interval)
+        return tuple(end for interval in self.intervals for end in sorted(interval))
 
 
 SAMPLERS: dict[str, type[SamplerSettings]] = {
@@ -106,7 +116,7 @@ class CompletionCriteria:
     """The mean return of the latest episodes, or the share of `max_steps` that is done."""
     threshold: Threshold = 0.0
     """What the measure must exceed."""
-    min_lesson_length: Count = 0
+    min_lesson_length: Count = if_too_low(0, use=0)
     """Episodes that must end first."""
     signal_smoothing: bool = True
     """Compare 0.75 of the measure plus 0.25 of the last such mix."""

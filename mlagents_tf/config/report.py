@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import pydantic
+from pydantic_core import ErrorDetails
 
+from mlagents_tf.config.fields import FOREVER
 from mlagents_tf.core.errors import ConfigError
 
 Keys = tuple[str, ...]
@@ -59,8 +61,9 @@ class Report:
     def warn(self, at: Keys, message: str) -> None:
         self.warnings.append(f"{self._spell(at)}: {message}")
 
-    def unknown(self, at: Keys, hint: str) -> None:
-        if self._strict:
+    def unknown(self, at: Keys, hint: str, *, strict: bool = True) -> None:
+        """Pass `strict=False` for a block in which the official trainers ignore unknown keys."""
+        if (strict and self._strict) or self._is_flag(at):
             self.problem(at, f"is not a setting. {hint}".strip())
         else:
             self.warn(at, f"is not a setting, and is ignored. {hint}".strip())
@@ -71,28 +74,64 @@ class Report:
             self.problem(at, f"should be a block of `key: value` lines, but is {reprlib.repr(value)}.")
         return dict(value) if isinstance(value, dict) else {}
 
-    def known(self, at: Keys, value: Any, keys: list[str]) -> dict[str, Any]:
+    def known(self, at: Keys, value: Any, keys: list[str], *, strict: bool = True) -> dict[str, Any]:
         """The entries of a block that are among `keys` and not empty. Other keys are reported."""
         block = self.block(at, value)
         for key in block:
             if key not in keys:
-                self.unknown((*at, key), suggestion(key, keys))
+                self.unknown((*at, key), suggestion(key, keys), strict=strict)
         return {key: entry for key, entry in block.items() if key in keys and entry is not None}
 
-    def build(self, kind: type[T], at: Keys, value: Any) -> T | None:
+    def build(self, kind: type[T], at: Keys, value: Any, *, strict: bool = True) -> T | None:
         """A block's settings, or None with its problems noted. An empty key has its default."""
-        try:
-            built = kind(**self.known(at, value, field_names(kind)))
-        except pydantic.ValidationError as error:
-            self._explain(at, error)
-            return None
+        block = self.known(at, value, field_names(kind), strict=strict)
+        while True:
+            try:
+                built = kind(**block)
+                break
+            except pydantic.ValidationError as error:
+                if not (replacements := self._replacements(kind, at, error)):
+                    self._explain(at, error)
+                    return None
+                block |= replacements
         for field in dataclasses.fields(built):  # type: ignore[arg-type]
             is_left_empty = isinstance(value, dict) and value.get(field.name, "") is None
             if is_left_empty and field.default not in (None, (), dataclasses.MISSING):
                 self.warn((*at, field.name), f"has no value, so it is {field.default}.")
             if field.metadata.get("no_effect") and getattr(built, field.name) != field.default:
                 self.warn((*at, field.name), "has no effect in this trainer.")
+            if "usual" in field.metadata:
+                self._warn_if_unusual((*at, field.name), getattr(built, field.name), *field.metadata["usual"])
         return built
+
+    def _warn_if_unusual(self, at: Keys, value: float, low: float, high: float) -> None:
+        if not low <= value <= high:
+            side = f"below {low}" if value < low else f"above {high}"
+            self.warn(at, f"is {value}. A value {side} is probably a mistake, but is used as it is.")
+
+    def _replacements(self, kind: type, at: Keys, error: pydantic.ValidationError) -> dict[str, Any]:
+        """For each invalid value that the official trainers run with, the valid one that stands in for it."""
+        fields = {field.name: field for field in dataclasses.fields(kind)}
+        replacements = {}
+        for detail in error.errors():
+            if len(detail["loc"]) != 1:
+                continue
+            key, fault = str(detail["loc"][0]), detail["type"]
+            if fault == "greater_than_equal" and "if_too_low" in fields[key].metadata:
+                replacements[key] = fields[key].metadata["if_too_low"]
+            elif fault == "fractional" and not self._is_flag((*at, key)):
+                replacements[key] = detail["ctx"]["whole"]
+            elif fault == "bool_parsing" and not self._is_flag((*at, key)):
+                replacements[key] = bool(detail["input"])  # The official loaders take any other text as true.
+            else:
+                continue
+            shown = {None: "left out", FOREVER: "unlimited"}.get(replacements[key], replacements[key])
+            self.warn((*at, key), f"{_complaint(detail)}. It is read as {str(shown).lower()}.")
+        return replacements
+
+    def _is_flag(self, at: Keys) -> bool:
+        """No old file depends on a flag, so a typo in one is always an error."""
+        return self._spell(at).startswith("--set")
 
     def value(self, kind: Any, at: Keys, value: Any) -> Any:
         """One value of a kind in `fields.py`, or None with its problem noted."""
@@ -105,14 +144,18 @@ class Report:
     def _explain(self, at: Keys, error: pydantic.ValidationError) -> None:
         for detail in error.errors():
             place = (*at, *map(str, detail["loc"]))
-            message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            message = detail["msg"].removeprefix("Value error, ")
             if detail["type"].startswith("missing"):
                 self.problem(place, "is missing. Add it.")
             elif message.endswith("."):  # A whole sentence of ours, about several keys.
                 self.problem(place, message)
             else:
-                message = _PLAIN_WORDS.get(detail["type"], message)
-                self.problem(place, f"{reprlib.repr(detail['input'])} {message}.")
+                self.problem(place, f"{_complaint(detail)}.")
+
+
+def _complaint(detail: ErrorDetails) -> str:
+    message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"{reprlib.repr(detail['input'])} {_PLAIN_WORDS.get(detail['type'], message)}"
 
 
 _PLAIN_WORDS = {

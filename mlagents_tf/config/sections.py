@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from mlagents_tf.config import fields
 from mlagents_tf.config.behavior_settings import (
     CADENCE_0_15,
     CADENCE_0_16,
@@ -14,8 +15,9 @@ from mlagents_tf.config.behavior_settings import (
     NetworkSettings,
     SelfPlaySettings,
 )
+from mlagents_tf.config.conflicts import warn_of_conflicts
 from mlagents_tf.config.draft import MEMORY, Draft
-from mlagents_tf.config.flat import USE_RECURRENT, fill_flat_defaults
+from mlagents_tf.config.flat import fill_flat_defaults
 from mlagents_tf.config.numerics import CORRECTIONS
 from mlagents_tf.config.report import Keys, Report, field_names, suggestion
 from mlagents_tf.config.schema import Section
@@ -28,6 +30,13 @@ _NOT_TRAINED = {
         for name in ("offline_bc", "online_bc", "imitation")
     },
 }
+
+
+@fields.settings
+class _MemorySwitch:
+    """A flat file's key, which is read like any other but kept in no class of settings."""
+
+    use_recurrent: bool
 
 
 def resolve_behavior(draft: Draft, folder: Path | None) -> Section:
@@ -57,10 +66,10 @@ def resolve_behavior(draft: Draft, folder: Path | None) -> Section:
     )
     for key, kind in (("behavioral_cloning", BehavioralCloningSettings), ("self_play", SelfPlaySettings)):
         if values.get(key) is not None:
-            values[key] = report.build(kind, (key,), values[key])
-    if values["hyperparameters"] is None:  # A default batch_size must not be blamed for the memory.
-        values["network_settings"] = None
+            values[key] = report.build(kind, (key,), values[key], strict=False)
     settings = report.build(BehaviorSettings, (), values)
+    if settings and not report.problems:
+        warn_of_conflicts(settings, report)
     return Section(None if report.problems else settings, tuple(report.problems), tuple(report.warnings))
 
 
@@ -101,7 +110,8 @@ def _hyperparameters(draft: Draft, trainer: str) -> Any:
 def _policy_network(draft: Draft) -> NetworkSettings | None:
     at = MEMORY[:1]
     block = draft.report.block(at, draft.get(at))
-    recurrent = draft.report.value(bool, USE_RECURRENT, draft.recurrent or False)
+    switch = draft.report.build(_MemorySwitch, (), {"use_recurrent": draft.recurrent or False})
+    recurrent = switch is not None and switch.use_recurrent
     memory = block.get("memory")
     return _network(
         draft.report, at, block | {"memory": ({} if memory is None else memory) if recurrent else None}
@@ -111,8 +121,8 @@ def _policy_network(draft: Draft) -> NetworkSettings | None:
 def _network(report: Report, at: Keys, value: Any) -> NetworkSettings | None:
     block = report.block(at, value)
     if block.get("memory") is not None:
-        block["memory"] = report.build(MemorySettings, (*at, "memory"), block["memory"])
-    return report.build(NetworkSettings, at, block)
+        block["memory"] = report.build(MemorySettings, (*at, "memory"), block["memory"], strict=False)
+    return report.build(NetworkSettings, at, block, strict=False)
 
 
 def _reward_signals(report: Report, value: Any) -> dict[str, Any] | None:

@@ -38,6 +38,24 @@ def test_a_sampler_file_and_the_0_17_key_mean_the_same(load, write):
     assert later.environment_parameters == config.environment_parameters
 
 
+def test_a_reversed_range_is_refused_only_in_the_form_whose_release_refused_it(load, write, caplog):
+    config = load(FLAT, sampler=write(SAMPLER.replace("0.5", "50"), "s.yaml"))
+
+    assert values(config, "mass") == [(50, 10)]
+    assert "mass: has a range that ends below its start" in caplog.text
+    with pytest.raises(ConfigError, match=r"min_value 2\.0 is above"):
+        load("""
+            environment_parameters:
+              mass: {sampler_type: uniform, sampler_parameters: {min_value: 2, max_value: 1}}
+        """)
+
+
+def test_a_lesson_whose_behavior_has_no_section_gets_a_warning(load, write, caplog):
+    load("behaviors:\n  Maze: {max_steps: 1}", curriculum=write(CURRICULUM, "Mzae.json"))
+
+    assert "measures the behavior Mzae, which matches no section. Did you mean Maze?" in caplog.text
+
+
 def test_environment_parameters(load):
     config = load(NESTED)
 
@@ -53,7 +71,6 @@ def test_environment_parameters(load):
         ("sampler", "", "names no parameter"),
         ("sampler", SAMPLER.replace("resampling-interval: 100", ""), "resampling-interval: is missing"),
         ("sampler", SAMPLER.replace('"uniform"', "unifrom"), "Did you mean uniform"),
-        ("sampler", SAMPLER.replace("0.5", "50"), "mass: min_value 50.0 is above"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(load, write, kind, text, message):
