@@ -1,9 +1,14 @@
 """`mlagents-tf train`, with the flags of `mlagents-learn` from 0.15 and from 1.1."""
 
 import argparse
+import dataclasses
 import logging
+from typing import TYPE_CHECKING
 
 from mlagents_tf.cli.settings_flags import add_environment_flags, load_with_flags, text
+
+if TYPE_CHECKING:
+    from mlagents_tf.config.schema import Config
 
 _SETTINGS = (
     "env_settings.seed",
@@ -22,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "config",
         nargs="?",
         metavar="CONFIG",
-        help="a trainer config of any era (default: the default settings)",
+        help="a trainer config of any era (default: a resumed run's own, or the default settings)",
     )
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting; can be repeated")
     add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to ML-Agents 0.16")
@@ -59,11 +64,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--torch-device", help=argparse.SUPPRESS)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _load(arguments: argparse.Namespace) -> "Config":
+    from mlagents_tf.config.overrides import parse_override
+
+    # A behavior's --set may fit the resumed run's own settings and not the defaults, so `train` applies it.
+    takes_own = arguments.resume and arguments.config is None
+    deferred = [each for each in arguments.set if takes_own and not parse_override(each).is_for_the_run]
+    arguments.set = [each for each in arguments.set if each not in deferred]
     config = load_with_flags(
         arguments, arguments.config, _SETTINGS, curriculum=arguments.curriculum, sampler=arguments.sampler
     )
     config.check_usable()
+    return dataclasses.replace(config, overrides=(*config.overrides, *deferred))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = _load(arguments)
 
     from mlagents_tf.run.training import train
 

@@ -1,5 +1,6 @@
 """Read a config of any era, with its curricula, samplers and overrides."""
 
+import dataclasses
 import logging
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -52,7 +53,8 @@ def load_config(
             raised by `Config.for_behavior`.
     """
     if path is None:
-        return _resolve({}, "the default config", None, curriculum, sampler, overrides)
+        defaults = _resolve({}, "the default config", None, curriculum, sampler, overrides)
+        return dataclasses.replace(defaults, has_file=False)
     document = read_document(Path(path))
     if not isinstance(document, dict):
         fault = "is empty" if document is None else "is not a trainer config"
@@ -73,7 +75,8 @@ def _resolve(
     sampler: AnyPath | None,
     override_texts: Iterable[str],
 ) -> Config:
-    overrides = [parse_override(text) for text in override_texts]
+    texts = tuple(override_texts)
+    overrides = [parse_override(text) for text in texts]
     flat = _is_flat(document)
     run = _run_draft(document, source, flat, overrides)
     drafts, has_defaults = _drafts(document, source, flat, overrides, run.report)
@@ -89,8 +92,19 @@ def _resolve(
         raise refusal(problems + deferred)
     if mistyped := [problem for problem in deferred if problem.startswith("--set")]:
         raise refusal(mistyped)
+    stated = frozenset(run.get(("env_settings",)) or ())
     named = {name: section for name, section in sections.items() if name is not None}
-    config = Config(source, flat, named, sections[None], has_defaults, parameters, **blocks)
+    config = Config(
+        source,
+        flat,
+        named,
+        sections[None],
+        has_defaults,
+        parameters,
+        **blocks,
+        overrides=texts,
+        stated_env_settings=stated,
+    )
     _warn_of_unknown_behaviors(config)
     return config
 

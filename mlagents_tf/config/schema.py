@@ -69,6 +69,12 @@ class Config:
     env_settings: EnvSettings
     engine_settings: EngineSettings
     checkpoint_settings: CheckpointSettings
+    has_file: bool = field(default=True, compare=False)
+    """False for the default config, which a resume replaces with the run's own."""
+    overrides: tuple[str, ...] = field(default=(), compare=False)
+    """As given, so that a resume can apply them to the run's own config."""
+    stated_env_settings: frozenset[str] = field(default=frozenset(), compare=False)
+    """The keys that the file or an override gave, even if with their defaults."""
     _said: set[str] = field(default_factory=set, compare=False, repr=False)
 
     def has_section(self, name: str) -> bool:

@@ -1,13 +1,13 @@
-"""A behavior's checkpoints.
+"""Reading, writing and pruning a behavior's checkpoints.
 
-One is `model-STEP.ckpt` plus `.index` and `.data-00000-of-00001` (the variables), `.state.h5` (everything
-else but the buffer) and perhaps `.buffer.h5`. It counts once the `checkpoint` file names it, which is
-written last.
+A checkpoint counts once the `checkpoint` file names it. Its buffer is written after that, and older
+checkpoints are pruned only then, so a kill at any moment leaves the newest weights and a whole buffer.
 """
 
 import itertools
 import logging
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,10 +29,22 @@ from mlagents_tf.graph.bundles import (
 )
 from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.learner.restoring import FORMAT_NAME, FORMAT_VERSION
+from mlagents_tf.run.checkpoint_files import (
+    UNREADABLE,
+    buffer_path,
+    files,
+    index_path,
+    is_ours,
+    model_path,
+    our_checkpoints,
+    remove_files,
+    state_path,
+    usual_model_path,
+)
 
+STATE_VERSION = 2
 _BUFFERS_KEPT = 2
 """Buffers are large. The second is there in case the newest checkpoint is damaged."""
-_UNREADABLE = (OSError, KeyError, ValueError, RuntimeError, TypeError)
 
 logger = logging.getLogger(__name__)
 
@@ -48,27 +60,6 @@ class _NewerFormatError(InputError):
     """No reason to fall back: the older checkpoints would then replace this one."""
 
 
-def _state_path(prefix: Path) -> Path:
-    return prefix.with_name(f"{prefix.name}.state.h5")
-
-
-def _buffer_path(prefix: Path) -> Path:
-    return prefix.with_name(f"{prefix.name}.buffer.h5")
-
-
-def _index_path(prefix: Path) -> Path:
-    return bundle_files(prefix)[1]
-
-
-def _files(prefix: Path) -> list[Path]:
-    """In the order of writing. `_prune` finds what a kill left by the first, and the last makes it whole."""
-    return [_state_path(prefix), _buffer_path(prefix), *bundle_files(prefix)]
-
-
-def _is_ours(prefix: Path) -> bool:
-    return _state_path(prefix).exists()
-
-
 def _listed(folder: Path) -> list[Path]:
     try:
         return listed_checkpoints(folder)
@@ -76,39 +67,48 @@ def _listed(folder: Path) -> list[Path]:
         return []
 
 
-def _candidates(folder: Path) -> list[Path]:
+def all_checkpoints(folder: Path) -> list[Path]:
     """Newest first. If the list is lost, ours go by their steps, and the legacy trainer's by their times."""
-    if any(_index_path(prefix).exists() for prefix in _listed(folder)):
+    if any(index_path(prefix).exists() for prefix in _listed(folder)):
         return _listed(folder)
     found = [index.with_suffix("") for index in folder.glob("[!.]*.index")]
     found.sort(
         key=lambda prefix: (
-            step_in_name(prefix) if _is_ours(prefix) else -1,
-            _index_path(prefix).stat().st_mtime,
+            step_in_name(prefix) if is_ours(prefix) else -1,
+            index_path(prefix).stat().st_mtime,
         ),
         reverse=True,
     )
     return [*_listed(folder), *found]
 
 
-def _read(prefix: Path) -> Checkpoint:
+def earlier_checkpoints(prefix: Path) -> list[Path]:
+    """Newest first."""
+    prefixes = all_checkpoints(prefix.parent)
+    return prefixes[prefixes.index(prefix) + 1 :]
+
+
+def read_checkpoint(prefix: Path) -> Checkpoint:
     tensors = read_tensors(prefix)
     if FORMAT_NAME not in tensors:
         return Checkpoint(prefix, tensors, None)
     if tensors[FORMAT_NAME] > FORMAT_VERSION:
         raise _NewerFormatError(f"{prefix} has format version {tensors[FORMAT_NAME]}. Upgrade mlagents-tf.")
     try:
-        return Checkpoint(prefix, tensors, read_tree(_state_path(prefix)))
-    except _UNREADABLE as error:
-        raise InputError(f"{_state_path(prefix)} is missing or damaged.") from error
+        state = read_tree(state_path(prefix))
+    except UNREADABLE as error:
+        raise InputError(f"{state_path(prefix)} is missing or damaged.") from error
+    if (version := state["format_version"]) > STATE_VERSION:
+        raise _NewerFormatError(f"{state_path(prefix)} has format version {version}. Upgrade mlagents-tf.")
+    return Checkpoint(prefix, tensors, state)
 
 
 def newest_checkpoint(folder: Path) -> Checkpoint:
     """The newest that can be read whole."""
     faults = [] if _listed(folder) else [f"{folder / LIST_NAME} is missing or damaged."]
-    for prefix in _candidates(folder):
+    for prefix in all_checkpoints(folder):
         try:
-            checkpoint = _read(prefix)
+            checkpoint = read_checkpoint(prefix)
         except _NewerFormatError:
             raise
         except InputError as error:
@@ -119,63 +119,52 @@ def newest_checkpoint(folder: Path) -> Checkpoint:
         return checkpoint
     raise InputError(
         f"No checkpoint in {folder} can be read, so nothing was changed. {' '.join(faults[:1])} "
-        "Restore the folder from a copy, or start again with --force."
+        "Restore the folder from a copy, or start a new run under another --run-id."
     )
 
 
-def read_buffer(prefix: Path) -> State | None:
-    """None if the checkpoint has none that can be read."""
-    if (path := _buffer_path(prefix)).exists():
-        try:
-            return read_tree(path)
-        except _UNREADABLE:
-            logger.warning("%s is damaged, and is not used.", path)
-    return None
-
-
-def earlier_buffer(prefix: Path) -> State | None:
-    """The latest that was saved before this checkpoint."""
-    candidates = _candidates(prefix.parent)
-    for earlier in candidates[candidates.index(prefix) + 1 :]:
-        if buffer := read_buffer(earlier):
-            logger.warning("%s has no replay buffer, so that of %s is used.", prefix, earlier.name)
-            return buffer
-    return None
-
-
-def save_checkpoint(
-    folder: Path, runtime: Runtime, step: int, state: State, buffer: State | None, keep: int
-) -> None:
-    """On any failure, the folder's checkpoints are as they were."""
+def save_checkpoint(folder: Path, runtime: Runtime, step: int, state: State) -> Path:
+    """Make the weights and `state` the current checkpoint. On any failure, the folder's are as they were."""
     runtime.write({"global_step": step})
     if not all(np.isfinite(value).all() for value in runtime.read().values()):
         raise DivergedError(f"The weights are no longer finite, so they were not saved in {folder}.")
-    older = [prefix for prefix in _candidates(folder) if any(path.exists() for path in _files(prefix))]
+    listed = _listed(folder)
+    older = [
+        each for each in all_checkpoints(folder) if not _is_free(each) and (each in listed or is_ours(each))
+    ]
     # A step can be saved twice, and the files of a checkpoint that counts are never written over.
-    plain = folder / f"model-{step}.ckpt"
+    plain = _plain_prefix(folder, step)
     names = itertools.chain([plain], (folder / f"model.{n}-{step}.ckpt" for n in itertools.count(1)))
-    prefix = next(
-        each for each in names if each not in older and (_is_ours(each) or not _index_path(each).exists())
-    )
+    prefix = next(each for each in names if each not in older and (is_ours(each) or _is_free(each)))
+    entries = {"format_version": STATE_VERSION, "step": step, "model": _model_name(folder, step)}
     try:
-        _write(prefix, runtime, state, buffer)
-        kept = _to_keep(prefix, older, keep)
-        write_checkpoint_list(folder, kept)
+        _write(prefix, runtime, entries | state)
+        write_checkpoint_list(folder, [prefix, *older])
     except (OSError, tf.errors.OpError) as error:
         with suppress(OSError):
-            _remove(prefix)
+            remove_files(prefix)
         intact = f" {older[0].name} is intact." if older else ""
         raise SaveError(f"Could not save {plain}: {_reason(error)}.{intact}") from error
-    _prune(folder, kept)
-    if not any(path.exists() for path in _files(plain)):
-        _rename_newest(kept, plain)
+    return prefix
 
 
-def _write(prefix: Path, runtime: Runtime, state: State, buffer: State | None) -> None:
-    _remove(prefix)
-    write_tree(_state_path(prefix), {"format_version": FORMAT_VERSION, **state})
-    if buffer is not None:
-        write_tree(_buffer_path(prefix), {"format_version": FORMAT_VERSION, **buffer})
+def _plain_prefix(folder: Path, step: int) -> Path:
+    return folder / f"model-{step}.ckpt"
+
+
+def _is_free(prefix: Path) -> bool:
+    return not any(path.exists() for path in files(prefix))
+
+
+def _model_name(folder: Path, step: int) -> str | None:
+    """None if the user or another trainer has put a file of that name there."""
+    path = usual_model_path(folder, step)
+    return path.name if not path.exists() or path in map(model_path, our_checkpoints(folder)) else None
+
+
+def _write(prefix: Path, runtime: Runtime, state: State) -> None:
+    remove_files(prefix)
+    write_tree(state_path(prefix), state)
     temporary = prefix.with_name(f".model{PARTIAL_SUFFIX}")
     try:
         runtime.save(temporary)
@@ -193,38 +182,41 @@ def _reason(error: OSError | tf.errors.OpError) -> str:
     return found[1].strip() if found else type(error).__name__
 
 
-def _to_keep(newest: Path, older: list[Path], keep: int) -> list[Path]:
-    """The legacy trainer's checkpoints are the user's, and are never removed."""
+def prune_checkpoints(folder: Path, keep: int, remove_model: Callable[[Path], None]) -> None:
+    """Keep our newest `keep`. The legacy trainer's are the user's, and so is a whole one that is unlisted."""
+    newest, *older = listed = listed_checkpoints(folder)
+    ours = our_checkpoints(folder)
 
     def is_superseded(prefix: Path) -> bool:
-        holds_more = _buffer_path(prefix).exists() and not _buffer_path(newest).exists()
+        holds_more = buffer_path(prefix).exists() and not buffer_path(newest).exists()
         return step_in_name(prefix) == step_in_name(newest) and not holds_more
 
-    ours = [prefix for prefix in older if _is_ours(prefix) and not is_superseded(prefix)][: keep - 1]
-    return [newest, *(prefix for prefix in older if prefix in ours or not _is_ours(prefix))]
-
-
-def _prune(folder: Path, kept: list[Path]) -> None:
-    for path in list(folder.glob("model*.ckpt.state.h5")):
-        if (prefix := path.with_name(path.name.removesuffix(".state.h5"))) not in kept:
-            _remove(prefix)
-    for path in [path for path in map(_buffer_path, kept) if path.exists()][_BUFFERS_KEPT:]:
+    kept = [newest, *(prefix for prefix in older if prefix in ours and not is_superseded(prefix))][:keep]
+    dropped = [
+        each for each in ours if each not in kept and (each in listed or not index_path(each).exists())
+    ]
+    for prefix in dropped:
+        same_step = [each for each in kept if step_in_name(each) == step_in_name(prefix)]
+        if (model := model_path(prefix)) and model not in map(model_path, same_step):
+            remove_model(model)
+        remove_files(prefix)
+    for path in [path for path in map(buffer_path, kept) if path.exists()][_BUFFERS_KEPT:]:
         path.unlink()
+    remaining = [prefix for prefix in listed if prefix not in dropped]
+    if remaining != listed:
+        write_checkpoint_list(folder, remaining)
+    if _is_free(plain := _plain_prefix(folder, step_in_name(newest))):
+        _rename_newest(remaining, plain)
 
 
 def _rename_newest(kept: list[Path], name: Path) -> None:
     """By links, so that the list names a whole checkpoint throughout. Without them it keeps its name."""
     try:
-        for source, link in zip(_files(kept[0]), _files(name)):
+        for source, link in zip(files(kept[0]), files(name)):
             if source.exists():
                 link.hardlink_to(source)
         write_checkpoint_list(name.parent, [name, *kept[1:]])
     except OSError:
-        _remove(name)
+        remove_files(name)
     else:
-        _remove(kept[0])
-
-
-def _remove(prefix: Path) -> None:
-    for path in reversed(_files(prefix)):
-        path.unlink(missing_ok=True)
+        remove_files(kept[0])

@@ -10,6 +10,7 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, State
 
 _FREE_TO_CHANGE = ("deterministic", "goal_conditioning_type", "burn_in_ratio")
+_SENSOR_ORDER = "the order of the sensors"
 _SIGNAL_SHAPE = ("encoding_size", "network_settings", "use_actions", "use_vail")
 
 
@@ -32,16 +33,25 @@ def network_record(settings: BehaviorSettings) -> State:
 def behavior_record(behavior: BehaviorSpec) -> State:
     return {
         "vector observation size": behavior.vector_size,
+        "the list of vector sensor sizes": [each.shape[0] for each in behavior.sensors if not each.is_camera],
         "cameras": [list(shape) for shape in behavior.cameras],
         "continuous actions": behavior.continuous,
         "discrete branches": list(behavior.branches),
+        _SENSOR_ORDER: [each.name for each in sorted(behavior.sensors, key=lambda each: each.is_camera)],
     }
+
+
+def is_same_behavior(first: BehaviorSpec, second: BehaviorSpec) -> bool:
+    """Whether one policy fits both."""
+    return not any(_changes(behavior_record(first), behavior_record(second)))
 
 
 def _changes(saved: Mapping[str, Any], now: Mapping[str, Any], path: str = "") -> Iterator[str]:
     for key in [key for key in saved if key in now and key not in _FREE_TO_CHANGE]:
         if isinstance(saved[key], dict) and isinstance(now[key], dict):
             yield from _changes(saved[key], now[key], f"{path}{key}.")
+        elif key == _SENSOR_ORDER and sorted(saved[key]) != sorted(now[key]):
+            continue  # Sensors may be renamed, but not change places.
         elif saved[key] != now[key]:
             was, wanted = (
                 "off" if v is None else "on" if isinstance(v, dict) else v for v in (saved[key], now[key])

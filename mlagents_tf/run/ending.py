@@ -2,14 +2,12 @@
 
 import logging
 from contextlib import closing
-from pathlib import Path
 
 from mlagents_tf.config.schema import Config
-from mlagents_tf.core.errors import MlAgentsError, SaveError
+from mlagents_tf.core.errors import EditorStoppedError, MlAgentsError, SaveError
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.metrics.progress import Progress
 from mlagents_tf.run.archive import Archive
-from mlagents_tf.run.behavior import Behavior
 from mlagents_tf.run.folder import RunFolder
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.loop import Loop
@@ -36,14 +34,16 @@ def run_to_the_end(
                 loop.run()
         except KeyboardInterrupt:
             interrupts.requested = True
+        except EditorStoppedError as stop:
+            logger.info("%s", stop)
+            interrupts.requested = True
         except Exception as error:  # Whatever went wrong, days of training are still worth saving.
             failure = error
 
         started = [behavior for behavior in roster.behaviors.values() if behavior.is_open]
-        models = {}
         if started and not config.checkpoint_settings.inference:
             try:
-                models = _save_and_export(loop, archive, started, folder.path)
+                loop.save(at_exit=True)
             except MlAgentsError as error:
                 if failure is None or isinstance(failure, SaveError):  # Then this is the later word on it.
                     raise
@@ -53,13 +53,4 @@ def run_to_the_end(
         if started:
             logger.info("%s", loop.timing.describe())
         reached = {behavior.name: behavior.step for behavior in started}
-        return RunResult(folder.path, config.env_settings.seed, reached, models, interrupts.requested)
-
-
-def _save_and_export(
-    loop: Loop, archive: Archive, behaviors: list[Behavior], folder: Path
-) -> dict[str, Path]:
-    loop.save(at_exit=True)
-    steps = ", ".join(f"{behavior.name} at step {behavior.saved_step:,}" for behavior in behaviors)
-    logger.info("Saved %s in %s.", steps, folder)
-    return archive.export(behavior for behavior in behaviors if not behavior.has_diverged)
+        return RunResult(folder.path, config.env_settings.seed, reached, archive.models, interrupts.requested)

@@ -3,26 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from mlagents_tf import __version__
-from mlagents_tf.config.dump import as_yaml
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
 from mlagents_tf.core.names import file_name
 
-CONFIGURATION_NAME = "configuration.yaml"
 _LOCK_NAME = "trainer.lock"
-_BEHAVIOR_FILES = (
-    "checkpoint",
-    "*.ckpt.*",
-    "events.out.tfevents.*",
-    "policy.json",
-    "*_graph_def.pb",
-    "last_replay_buffer.hdf5",
-)
 
 
 def run_path(results_dir: str, run_id: str) -> Path:
@@ -36,16 +23,22 @@ def run_path(results_dir: str, run_id: str) -> Path:
     return Path(results_dir, *parts)
 
 
-def _checkpoint_files(run: Path) -> list[Path]:
-    """Either is enough: the list can be lost, and so can what it names."""
-    return [*run.glob("*/checkpoint"), *run.glob("*/[!.]*.index")]
+def checkpoint_folders(run: Path) -> list[Path]:
+    """Either sign is enough: the list can be lost, and so can what it names."""
+    return sorted({path.parent for path in (*run.glob("*/checkpoint"), *run.glob("*/[!.]*.index"))})
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    """A `path` outside `results_dir` is taken as a run in its own parent folder."""
+
+    def __init__(self, path: Path, results_dir: Path) -> None:
         self.path = path
         self.logs = path / "run_logs"
-        self._has_begun = False
+        self.configuration = path / "configuration.yaml"
+        self.has_begun = False
+        """This launch has written in the folder."""
+        self._results = results_dir if results_dir.absolute() in path.absolute().parents else path.parent
+        self._run_id = path.absolute().relative_to(self._results.absolute()).as_posix()
 
     def behavior(self, name: str) -> Path:
         return self.path / file_name(name)
@@ -54,34 +47,35 @@ class RunFolder:
         return self.path / f"{file_name(name)}.onnx"
 
     def counterparts(self, run_id: str) -> list[Path]:
-        """Where another run may be: as a path, beside this one, or where ML-Agents up to 0.16 kept it."""
-        results = self.path.parent
-        models = [
-            root / "models" / name for root in (Path(), results.parent) for name in (run_id, f"{run_id}-0")
-        ]
-        return [results / run_id, *models, Path(run_id)]
+        """Where another run may be: in the results, beside this one, in `models/`, or at that path."""
+        run_id = run_id.replace("\\", "/")
+        return [self._results / run_id, self.path.parent / run_id, *self._in_models(run_id), Path(run_id)]
 
-    def saved_behaviors(self) -> dict[str, Path]:
-        """Each folder with checkpoints, by name: this run's, or else an old `models/ID`'s."""
-        found: dict[str, Path] = {}
-        for root in self.counterparts(self.path.name)[:-1]:
-            for path in sorted(_checkpoint_files(root)):
-                found.setdefault(path.parent.name, path.parent)
-        return found
+    def _in_models(self, run_id: str) -> list[Path]:
+        """Where ML-Agents up to 0.16 kept a run."""
+        roots = (Path(), self._results.parent)
+        return [root / "models" / name for root in roots for name in (run_id, f"{run_id}-0")]
+
+    def legacy_folders(self) -> list[Path]:
+        """The folders with checkpoints in an old `models/ID` of this run's id."""
+        return [folder for run in self._in_models(self._run_id) for folder in checkpoint_folders(run)]
+
+    def has_checkpoints(self) -> bool:
+        return bool(checkpoint_folders(self.path) or self.legacy_folders())
 
     def require_run(self) -> None:
         """A run that was killed before its first checkpoint counts, and starts again."""
-        if not self.path.is_dir() and not self.saved_behaviors():
+        if not self.path.is_dir() and not self.has_checkpoints():
             raise InputError(
-                f"There is no run to resume: neither {self.path} nor models/{self.path.name} holds one. "
+                f"There is no run to resume: neither {self.path} nor models/{self._run_id} holds one. "
                 "Check --run-id and --results-dir, or leave out --resume to start a new run."
             )
 
     def require_unused(self) -> None:
-        if (self.path / CONFIGURATION_NAME).exists() or _checkpoint_files(self.path):
+        if self.configuration.exists() or checkpoint_folders(self.path):
             raise InputError(
-                f"{self.path} already holds a run. Pass --resume to continue it, --force to overwrite it, "
-                "or another --run-id."
+                f"{self.path} already holds a run. Pass --resume to continue it, or another --run-id to "
+                "keep it. --force deletes it."
             )
 
     def refuse_model_without_checkpoint(self, name: str) -> None:
@@ -89,7 +83,8 @@ class RunFolder:
         if trained := [*filter(Path.exists, [self.model(name)]), *self.behavior(name).glob("*.pt")]:
             raise InputError(
                 f"Cannot resume {name}: {self.behavior(name)} holds no TensorFlow checkpoint, and an "
-                f"untrained model would take the place of {trained[0]}. Pass another --run-id, or --force."
+                f"untrained model would take the place of {trained[0]}. Restore the folder from a copy, "
+                "or start a new run under another --run-id."
             )
 
     @contextmanager
@@ -111,7 +106,7 @@ class RunFolder:
             try:
                 yield
             finally:
-                if made and not self._has_begun:
+                if made and not self.has_begun:
                     self._remove_if_empty(made)  # A run that never began leaves nothing, but a player's log.
 
     def _remove_if_empty(self, folders: list[Path]) -> None:
@@ -119,22 +114,3 @@ class RunFolder:
             (self.logs / _LOCK_NAME).unlink(missing_ok=True)
             for folder in folders:
                 folder.rmdir()
-
-    def clear(self) -> None:
-        """Remove what a trainer wrote, and nothing that the user put here."""
-        for pattern in (*(f"*/{name}" for name in _BEHAVIOR_FILES), "*.onnx"):
-            for path in list(self.path.glob(pattern)):
-                if path.is_file() and (pattern != "*.onnx" or path.with_suffix("").is_dir()):
-                    path.unlink()
-
-    def remove_partial_files(self) -> None:
-        """What a killed trainer was writing."""
-        for pattern in (f".*{PARTIAL_SUFFIX}*", f"*/.*{PARTIAL_SUFFIX}*"):
-            for path in list(self.path.glob(pattern)):
-                path.unlink()
-
-    def write_configuration(self, document: dict[str, Any]) -> None:
-        write_text(
-            self.path / CONFIGURATION_NAME, f"# Written by mlagents-tf {__version__}\n{as_yaml(document)}"
-        )
-        self._has_begun = True

@@ -37,4 +37,4 @@ class RunResult:
     models: dict[str, Path]
     """By behavior: the ONNX file. Empty after inference."""
     interrupted: bool
-    """A signal ended the run, which is saved all the same."""
+    """A signal, or Stop in the editor, ended the run, which is saved all the same."""

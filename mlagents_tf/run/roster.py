@@ -4,17 +4,16 @@ import dataclasses
 import logging
 from collections.abc import Iterable
 
-from mlagents_tf.config.dump import dump_config
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import split_team
 from mlagents_tf.core.seeds import generator
-from mlagents_tf.envs.base import Environment
+from mlagents_tf.envs.base import Environment, PlayerInfo
 from mlagents_tf.export.exporter import try_export
 from mlagents_tf.metrics.progress import Progress
 from mlagents_tf.run.archive import Archive
 from mlagents_tf.run.behavior import Behavior, Team
-from mlagents_tf.run.compatibility import behavior_record
+from mlagents_tf.run.compatibility import is_same_behavior
 from mlagents_tf.run.folder import RunFolder
 from mlagents_tf.run.options import RunOptions
 from mlagents_tf.run.self_play import SelfPlay
@@ -68,7 +67,7 @@ class Roster:
             if name not in self.behaviors:
                 self._add(name, full_name, keeps_episodes)
             behavior = self.behaviors[name]
-            if behavior_record(spec) != behavior_record(behavior.spec):
+            if not is_same_behavior(spec, behavior.spec):
                 raise InputError(
                     f"The teams of {name} differ in sensors or actions. Give them different names."
                 )
@@ -105,18 +104,14 @@ class Roster:
             behavior.last_step = behavior.step + settings.max_steps
         else:
             try_export(behavior.policy())
-        _introduce(behavior, player.counts_scene_steps)
+        _introduce(behavior, player)
 
     def open(self) -> None:
         """Write the configuration, and let the new behaviors write. Only now does --force remove a run."""
         if not self.behaviors:
             return
         if not self._inference:
-            if not self._has_begun:
-                self._folder.remove_partial_files()
-                if self._options.force:
-                    self._folder.clear()
-            self._folder.write_configuration(dump_config(self._config, self.behaviors))
+            self._archive.open(self._config, self.behaviors)
         self._has_begun = True
         for name, behavior in self.behaviors.items():
             if not behavior.is_open:
@@ -127,7 +122,7 @@ class Roster:
             behavior.close()
 
 
-def _introduce(behavior: Behavior, counts_scene_steps: bool) -> None:
+def _introduce(behavior: Behavior, player: PlayerInfo) -> None:
     settings, memory = behavior.settings, behavior.settings.network_settings.memory
     network = f"{memory.cell.upper()} with initial_state {memory.initial_state}" if memory else "feed-forward"
     switched = "".join(f", {name} {'on' if on else 'off'}" for name, on in settings.corrections.items())
@@ -143,7 +138,18 @@ def _introduce(behavior: Behavior, counts_scene_steps: bool) -> None:
         logger.info(
             "Legacy numerics keep known faults in recurrent training; `numerics: corrected` mends them."
         )
-    if counts_scene_steps:
+    spec = behavior.spec
+    # With one channel, both orders are the same.
+    has_channels = any(sensor.uncompressed and sensor.shape[-1] > 1 for sensor in spec.sensors)
+    if player.misdeclares_image_order and spec.declared_order and has_channels:
+        logger.warning(
+            "%s reads its uncompressed images scrambled (uncompressed_order: declared), as earlier versions "
+            "of this trainer did with package %s, so its model will play badly in Unity. Start a new run, "
+            "or pass --set uncompressed_order=auto and let this one adapt.",
+            behavior.name,
+            player.unity_package,
+        )
+    if player.counts_scene_steps:
         logger.info(
             "This player is from ML-Agents 0.13, so max_steps and summary_freq count steps of the scene."
         )

@@ -15,6 +15,7 @@ from mlagents_tf.core.types import State
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.envs.make import make_env
 from mlagents_tf.graph.startup import import_tensorflow
+from mlagents_tf.run.configuration import own_configuration
 from mlagents_tf.run.folder import RunFolder, run_path
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.options import RunOptions, RunResult
@@ -40,7 +41,7 @@ def train(
     """Train every behavior of an environment, then save and export each.
 
     Args:
-        config: from `load_config`.
+        config: from `load_config`. If that was given no file, a resume uses the run's own settings.
         env: one from `make_env`, which the caller closes; or a name for `make_env`. By default the config's
             `env_path`, and without that the Unity editor.
         run_dir: by default the config's `results_dir` and `run_id`.
@@ -53,9 +54,19 @@ def train(
         save_freq: also save after every so many steps of the scene.
 
     Raises:
-        MlAgentsError: after saving what there is to save. SIGINT and SIGTERM end the run without an error.
+        MlAgentsError: after saving what there is to save. SIGINT, SIGTERM and Stop in the editor end the
+            run without an error.
     """
     options = RunOptions(resume, force, engine, cpu, lesson, save_freq)
+    place = config.checkpoint_settings
+    path = run_path(place.results_dir, place.run_id) if run_dir is None else Path(run_dir)
+    folder = RunFolder(path, Path(place.results_dir))
+    if resume:
+        folder.require_run()
+    elif place.inference and not place.initialize_from:
+        resume = folder.has_checkpoints()
+    if resume and not config.has_file:
+        config = own_configuration(folder.configuration, config)
     config.check_usable()
     if isinstance(env, str):
         config = _with_env_settings(config, env_path=env)
@@ -63,12 +74,6 @@ def train(
         if seed < 0:
             raise InputError(f"The seed is {seed}, but must be 0 or more, or -1 for a random one.")
         config = _with_env_settings(config, seed=seed)
-    place = config.checkpoint_settings
-    folder = RunFolder(run_path(place.results_dir, place.run_id) if run_dir is None else Path(run_dir))
-    if resume:
-        folder.require_run()
-    elif place.inference and not place.initialize_from:
-        resume = bool(folder.saved_behaviors())
 
     with ExitStack() as stack:
         interrupts = Interrupts()
@@ -91,9 +96,10 @@ def train(
         from mlagents_tf.run.archive import Archive
         from mlagents_tf.run.ending import run_to_the_end
 
-        archive = Archive(folder, config, resume)
+        archive = stack.enter_context(closing(Archive(folder, config, resume, force)))
         if resume:
             config = _seeded(config, archive.run_state)
+            config = _with_image_order(config, archive.uncompressed_order, env)
             environment = launch(config)
         return run_to_the_end(config, environment, folder, archive, options, interrupts)
 
@@ -110,6 +116,17 @@ def _seeded(config: Config, saved: State | None) -> Config:
     seed = secrets.randbelow(_DRAWN_SEEDS)
     logger.info("Drew the seed %d.", seed)
     return _with_env_settings(config, seed=seed)
+
+
+def _with_image_order(config: Config, saved: str | None, env: Environment | str | None) -> Config:
+    """A policy that learned on scrambled images needs them so, unless the user chooses otherwise."""
+    if saved != "declared" or "uncompressed_order" in config.stated_env_settings:
+        return config
+    from mlagents_tf.envs.unity.environment import UnityEnvironment
+
+    if isinstance(env, UnityEnvironment):  # The caller's, made before the run was known.
+        env.keeps_declared_order = True
+    return _with_env_settings(config, uncompressed_order=saved)
 
 
 def _make_env(config: Config, folder: RunFolder) -> Environment:

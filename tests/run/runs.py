@@ -12,7 +12,7 @@ from tensorboard.util.tensor_util import make_ndarray
 
 import mlagents_tf
 from mlagents_tf.config.load import config_from_mapping
-from mlagents_tf.core.trees import read_tree
+from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.envs.base import Report
 from mlagents_tf.graph.bundles import listed_checkpoints, read_tensors
 
@@ -159,3 +159,13 @@ def assert_same_run(first, second):
     assert summaries(first) == summaries(second)
     if "Losses/Value Loss" not in summaries(first):
         pytest.fail("The run is too short to have learned anything.")
+
+
+def as_version_1(run):
+    """Take out of a run's states what version 2 added."""
+    for path in run.glob("*/*.state.h5"):
+        state = read_tree(path)
+        kept = {key: state[key] for key in ("name", "network", "behavior")}
+        spec = {key: value for key, value in state["spec"].items() if "sensor" not in key}
+        whole = {k: v for k, v in state["run"].items() if k not in ("uncompressed_order", "continues_models")}
+        write_tree(path, kept | {"format_version": 1, "spec": spec, "run": whole})

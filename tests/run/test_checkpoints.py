@@ -1,6 +1,7 @@
 """Damage, refusals and full disks."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from mlagents_tf.graph.runtime import Runtime
 from mlagents_tf.graph.variables import filled
 from mlagents_tf.learner.restoring import FORMAT_NAME, FORMAT_VERSION
 from mlagents_tf.run import legacy_buffer
-from mlagents_tf.run.checkpoints import newest_checkpoint, save_checkpoint
+from mlagents_tf.run.checkpoints import newest_checkpoint, prune_checkpoints, save_checkpoint
 from tests.run.runs import (
     LSTM,
     RECALL,
@@ -116,8 +117,9 @@ def test_sac_saves_its_buffer_at_exit_and_falls_back_on_an_earlier_one(tmp_path,
 
 def assert_refused(run, message, *overrides, **options):
     before = contents(run.parent)
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         train(run, *overrides, resume=True, **options)
+    assert "--force" not in str(refusal.value)
     assert contents(run.parent) == before
 
 
@@ -177,7 +179,10 @@ def save(tmp_path):
 
     def save(step, buffer=None, keep=3, **values):
         runtime.write({FORMAT_NAME: values.pop("version", FORMAT_VERSION), **values})
-        save_checkpoint(tmp_path, runtime, step, {}, buffer, keep)
+        prefix = save_checkpoint(tmp_path, runtime, step, {})
+        if buffer:
+            Path(f"{prefix}.buffer.h5").write_bytes(buffer)
+        prune_checkpoints(tmp_path, keep, lambda model: model.unlink(missing_ok=True))
 
     yield save
     runtime.close()
@@ -185,7 +190,7 @@ def save(tmp_path):
 
 def test_only_the_newest_checkpoints_and_two_buffers_are_kept(save, tmp_path):
     for step in range(1, 6):
-        save(step, {"rows": np.zeros(3)})
+        save(step, b"rows")
 
     assert listed(tmp_path) == ["model-5.ckpt", "model-4.ckpt", "model-3.ckpt"]
     assert len(list(tmp_path.iterdir())) == 1 + 3 * 3 + 2
@@ -222,17 +227,13 @@ def test_a_newer_format_is_refused_and_not_passed_over(save, tmp_path):
 
 
 @pytest.mark.parametrize("step", [1, 2])
-@pytest.mark.parametrize(
-    ("limit", "rows"),
-    [(0, 0), (300, 0), (20_000, 0), (60_000, 50_000)],
-    ids=["all", "state", "data", "buffer"],
-)
-def test_a_save_past_the_file_size_limit_leaves_the_folder_as_it_was(save, tmp_path, limit, rows, step):
+@pytest.mark.parametrize("limit", [0, 300, 20_000], ids=["all", "state", "data"])
+def test_a_save_past_the_file_size_limit_leaves_the_folder_as_it_was(save, tmp_path, limit, step):
     save(1)
     before = contents(tmp_path)
 
     with pytest.raises(SaveError, match=r"File too large. model-1.ckpt is intact"), file_size_limit(limit):
-        save(step, {"rows": np.ones(rows)})
+        save(step)
 
     assert contents(tmp_path) == before
 
@@ -269,7 +270,7 @@ def test_the_weights_are_saved_where_the_buffer_has_no_room(tmp_path):
         train(tmp_path / "run", *ONLY_COLLECTING, "max_steps=2000", trainer="sac")
 
     assert saved_step(tmp_path / "run/Recall") == 2016
-    assert not list(tmp_path.rglob("*buffer*"))
+    assert not list(tmp_path.rglob("*buffer*")) and (tmp_path / "run/Recall.onnx").exists()
 
 
 def test_no_room_for_the_legacy_buffer_leaves_the_checkpoint_and_its_own(tmp_path, monkeypatch):

@@ -7,14 +7,17 @@ import threading
 import time
 import tracemalloc
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mlagents_tf import make_env
-from mlagents_tf.core.errors import BadDataError, DivergedError, EditorStoppedError, PlayerError
+from mlagents_tf.cli.main import main
+from mlagents_tf.core.errors import BadDataError, DivergedError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT
 from mlagents_tf.envs.unity import workers
+from mlagents_tf.run import training
 from tests.envs.unity.players import free_ports, make_player, read_episodes
 from tests.run.runs import RECALL, Pair, disturbed, listed, saved_step, section, summaries, train, tree
 
@@ -128,7 +131,7 @@ def test_ctrl_c_does_not_wait_for_a_player_that_hangs(train_with_player, tmp_pat
     assert result.interrupted and saved_step(tmp_path / "run/Recall") == 32
 
 
-def test_stopping_the_editor_saves_and_exports(tmp_path, monkeypatch):
+def test_stopping_the_editor_is_an_ordinary_end(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(workers, "EDITOR_PORT", port := free_ports())
     build = make_player(tmp_path / "player", "recall?agents=4&delay=3", "--quit-after", 42)
     env = make_env(None)
@@ -136,10 +139,15 @@ def test_stopping_the_editor_saves_and_exports(tmp_path, monkeypatch):
     with (
         subprocess.Popen([f"{build}.x86_64", "--mlagents-port", str(port)]),
         closing(env),
-        pytest.raises(EditorStoppedError, match="left Play mode"),
     ):
-        train(tmp_path / "run", env=env)
+        monkeypatch.setattr(training, "make_env", lambda *_, **__: env)
+        assert (
+            main(["train", "--results-dir=.", "--run-id=run", "--engine=feed", "--set=hidden_units=4"]) == 0
+        )
 
+    output, messages = capsys.readouterr()
+    assert output == f"The model of Recall is {Path('run/Recall.onnx')}\n"
+    assert "left Play mode" in messages and "error" not in messages.lower()
     assert saved_step(tmp_path / "run/Recall") == 32 and (tmp_path / "run/Recall.onnx").exists()
 
 

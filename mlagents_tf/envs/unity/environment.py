@@ -36,7 +36,7 @@ class UnityEnvironment:
         log_dir: Path | None,
     ) -> None:
         self._lockstep = not settings.asynchronous
-        self._keeps_declared_order = settings.uncompressed_order == "declared"
+        self.keeps_declared_order = settings.uncompressed_order == "declared"
         self._parameters = Parameters(seed)
         self._player = PlayerInfo()
         self._brains: dict[str, Message] = {}
@@ -128,7 +128,7 @@ class UnityEnvironment:
             infos[0],
             peer.protocol,
             channels_first=is_channels_first(peer.unity_package),
-            declared_order=self._keeps_declared_order or sends_channels_first(peer.unity_package),
+            declared_order=self.keeps_declared_order or sends_channels_first(peer.unity_package),
         )
         self._codecs[name], self._specs[name] = codec, codec.spec
         return True

@@ -38,7 +38,9 @@ class EditorWorker:
     def restart(self, fault: str | None) -> None:
         """The editor cannot be restarted. `fault` is None if it went silent."""
         if fault is not None:
-            raise EditorStoppedError(f"The Unity editor {fault}.")
+            raise (EditorStoppedError if self.connection.has_quit else PlayerError)(
+                f"The Unity editor {fault}."
+            )
         advice = "Is it paused, or does no agent ask for decisions?"
         if not self.connection.has_connected:
             advice = "Press Play, with a Behavior Type of Default, or name a build with --env."

@@ -284,8 +284,9 @@ def test_an_editor_that_vanishes_during_its_call_is_noticed(editor):
     environment._pool._drain(0.3)  # Stands for the time that the trainer takes to act.
     environment.send({})
 
-    with pytest.raises(EditorStoppedError, match="broke off"):
+    with pytest.raises(PlayerError, match="broke off") as failure:
         environment.receive()
+    assert failure.type is not EditorStoppedError  # That is an ordinary end.
 
 
 def test_an_editor_that_never_plays_times_out(editor_port, launch):
