@@ -17,7 +17,7 @@ from mlagents_tf.config.parameters import (
     SamplerSettings,
     UniformSettings,
 )
-from mlagents_tf.config.report import Keys, Report, field_names, suggestion
+from mlagents_tf.config.validation import Keys, Validator, field_names, suggestion
 from mlagents_tf.core.errors import ConfigError
 
 Parameters = dict[str, ParameterSettings]
@@ -29,96 +29,100 @@ _CURRICULUM_SUFFIXES = (".json", ".yaml", ".yml")
 logger = logging.getLogger(__name__)
 
 
-def read_parameters(report: Report, at: Keys, value: Any) -> Parameters:
+def read_parameters(validator: Validator, at: Keys, value: Any) -> Parameters:
     """`environment_parameters`, as in 0.18 and later."""
     parameters = {}
-    for name, entry in report.block(at, value).items():
+    for name, entry in validator.block(at, value).items():
         here = (*at, name)
         if isinstance(entry, dict) and "curriculum" in entry:
-            block = report.known(here, entry, field_names(ParameterSettings))
-            others = _list(report, (*here, "overridden"), block.get("overridden", []))
+            block = validator.known(here, entry, field_names(ParameterSettings))
+            others = _list(validator, (*here, "overridden"), block.get("overridden", []))
             parameters[name] = ParameterSettings(
-                curriculum=_lessons(report, (*here, "curriculum"), block.get("curriculum")),
-                overridden=tuple(_lessons(report, (*here, "overridden"), other) for other in others),
+                curriculum=_lessons(validator, (*here, "curriculum"), block.get("curriculum")),
+                overridden=tuple(_lessons(validator, (*here, "overridden"), other) for other in others),
             )
-        elif sampler := _sampler(report, here, entry):
+        elif sampler := _sampler(validator, here, entry):
             parameters[name] = ParameterSettings(curriculum=(Lesson(name=name, value=sampler),))
     return parameters
 
 
-def _list(report: Report, at: Keys, value: Any) -> list[Any]:
+def _list(validator: Validator, at: Keys, value: Any) -> list[Any]:
     if not isinstance(value, list):
-        report.problem(at, "should be a list.")
+        validator.problem(at, "should be a list.")
     return value if isinstance(value, list) else []
 
 
-def _lessons(report: Report, at: Keys, value: Any) -> tuple[Lesson, ...]:
+def _lessons(validator: Validator, at: Keys, value: Any) -> tuple[Lesson, ...]:
     if not isinstance(value, list) or not value:
-        report.problem(at, "should be a list of lessons, each starting with `- name:`.")
+        validator.problem(at, "should be a list of lessons, each starting with `- name:`.")
         return ()
     lessons = []
     for number, entry in enumerate(value):
         here = (*at, str(number))
-        block = report.known(here, entry, field_names(Lesson))
+        block = validator.known(here, entry, field_names(Lesson))
         criteria_at, criteria = (*here, "completion_criteria"), block.get("completion_criteria")
         is_last = number == len(value) - 1
         if criteria is not None:
-            block["completion_criteria"] = report.build(
+            block["completion_criteria"] = validator.build(
                 CompletionCriteria, criteria_at, criteria, strict=False
             )
             if is_last:
-                report.warn(criteria_at, "the last lesson never ends, whatever its criteria.")
+                validator.warn(criteria_at, "the last lesson never ends, whatever its criteria.")
         elif not is_last:
-            report.problem(criteria_at, "is missing. Every lesson but the last needs it.")
-        block["value"] = _sampler(report, (*here, "value"), block.get("value")) or ConstantSettings()
-        lessons.append(report.build(Lesson, here, {"name": f"Lesson{number}", **block}))
+            validator.problem(criteria_at, "is missing. Every lesson but the last needs it.")
+        block["value"] = _sampler(validator, (*here, "value"), block.get("value")) or ConstantSettings()
+        lessons.append(validator.build(Lesson, here, {"name": f"Lesson{number}", **block}))
     return tuple(lesson for lesson in lessons if lesson)
 
 
-def _number(report: Report, at: Keys, value: Any) -> float | None:
+def _number(validator: Validator, at: Keys, value: Any) -> float | None:
     """Unity has only floats, and the official trainers send true and false as 1 and 0."""
-    return report.value(Threshold, at, {"true": 1, "false": 0}.get(str(value).lower(), value))
+    return validator.value(Threshold, at, {"true": 1, "false": 0}.get(str(value).lower(), value))
 
 
-def _sampler(report: Report, at: Keys, value: Any) -> SamplerSettings | None:
+def _sampler(validator: Validator, at: Keys, value: Any) -> SamplerSettings | None:
     if not isinstance(value, dict):
-        number = _number(report, at, value)
+        number = _number(validator, at, value)
         return None if number is None else ConstantSettings(value=number)
-    block = report.known(at, value, ["sampler_type", "sampler_parameters", "curriculum"], strict=False)
-    kind = _sampler_class(report, (*at, "sampler_type"), block.get("sampler_type"))
+    block = validator.known(at, value, ["sampler_type", "sampler_parameters", "curriculum"], strict=False)
+    kind = _sampler_class(validator, (*at, "sampler_type"), block.get("sampler_type"))
     if kind and "sampler_parameters" not in block:
-        report.problem((*at, "sampler_parameters"), "is missing. Add it.")
-    return report.build(kind, (*at, "sampler_parameters"), block.get("sampler_parameters")) if kind else None
+        validator.problem((*at, "sampler_parameters"), "is missing. Add it.")
+    return (
+        validator.build(kind, (*at, "sampler_parameters"), block.get("sampler_parameters")) if kind else None
+    )
 
 
-def _sampler_class(report: Report, at: Keys, name: Any) -> type[SamplerSettings] | None:
+def _sampler_class(validator: Validator, at: Keys, name: Any) -> type[SamplerSettings] | None:
     kind = SAMPLERS.get(str(name).lower().replace("_", ""))  # 0.15 wrote multirange_uniform.
     if kind is None:
         problem = "is missing." if name is None else f"{name} is not a sampler."
-        report.problem(at, f"{problem} {suggestion(str(name), SAMPLERS)}")
+        validator.problem(at, f"{problem} {suggestion(str(name), SAMPLERS)}")
     return kind
 
 
-def read_old_samplers(report: Report, at: Keys, value: Any) -> Parameters:
+def read_old_samplers(validator: Validator, at: Keys, value: Any) -> Parameters:
     """A sampler file, or the `parameter_randomization` of 0.17."""
-    block = report.block(at, value)
+    block = validator.block(at, value)
     interval = block.pop(_INTERVAL, None)
     if interval is not None:
-        interval = report.value(Interval, (*at, _INTERVAL), interval)
+        interval = validator.value(Interval, (*at, _INTERVAL), interval)
     elif any(isinstance(entry, dict) and "sampler-type" in entry for entry in block.values()):
-        report.problem((*at, _INTERVAL), "is missing. Add the steps between draws, such as 5000.")
+        validator.problem((*at, _INTERVAL), "is missing. Add the steps between draws, such as 5000.")
     parameters = {}
     for name, entry in block.items():
         here = (*at, name)
         if isinstance(entry, dict) and "sampler_parameters" in entry:
-            sampler = _sampler(report, here, entry)
+            sampler = _sampler(validator, here, entry)
         else:
-            keys = report.block(here, entry)
-            kind = _sampler_class(report, (*here, "sampler-type"), keys.pop("sampler-type", None))
+            keys = validator.block(here, entry)
+            kind = _sampler_class(validator, (*here, "sampler-type"), keys.pop("sampler-type", None))
             keys["resampling_interval"] = interval
-            sampler = report.build(kind, here, keys, strict=False) if kind else None
+            sampler = validator.build(kind, here, keys, strict=False) if kind else None
             if _has_reversed_range(sampler):
-                report.warn(here, "has a range that ends below its start. Values are drawn between its ends.")
+                validator.warn(
+                    here, "has a range that ends below its start. Values are drawn between its ends."
+                )
         if sampler:
             parameters[name] = ParameterSettings(curriculum=(Lesson(name=name, value=sampler),))
     return parameters
@@ -130,31 +134,35 @@ def _has_reversed_range(sampler: SamplerSettings | None) -> bool:
     return isinstance(sampler, UniformSettings) and sampler.min_value > sampler.max_value
 
 
-def read_old_curriculum(report: Report, at: Keys, behavior: str, value: Any) -> Parameters:
+def read_old_curriculum(validator: Validator, at: Keys, behavior: str, value: Any) -> Parameters:
     """One behavior's curriculum, as up to 0.17: thresholds, and one value more for each parameter."""
-    problems = len(report.problems)
-    block = report.known(at, value, _OLD_CURRICULUM_KEYS, strict=False)
+    problems = len(validator.problems)
+    block = validator.known(at, value, _OLD_CURRICULUM_KEYS, strict=False)
     if "parameters" not in block:
-        report.problem((*at, "parameters"), "is missing. Add it.")
-    thresholds = report.value(tuple[Threshold, ...], (*at, "thresholds"), block.pop("thresholds", []))
-    columns = report.block((*at, "parameters"), block.pop("parameters", None))
+        validator.problem((*at, "parameters"), "is missing. Add it.")
+    thresholds = validator.value(tuple[Threshold, ...], (*at, "thresholds"), block.pop("thresholds", []))
+    columns = validator.block((*at, "parameters"), block.pop("parameters", None))
     shared = {**block, "behavior": behavior, "rules": "0.15", "require_reset": True}
-    criteria = [report.build(CompletionCriteria, at, shared | {"threshold": t}) for t in thresholds or ()]
-    if len(report.problems) > problems:
+    criteria = [validator.build(CompletionCriteria, at, shared | {"threshold": t}) for t in thresholds or ()]
+    if len(validator.problems) > problems:
         return {}
     if any(each and each.measure == "reward" and not each.min_lesson_length for each in criteria):
-        report.warn((*at, "min_lesson_length"), "is 0, so as in 0.15 no lesson will end. Use 1 or more.")
+        validator.warn((*at, "min_lesson_length"), "is 0, so as in 0.15 no lesson will end. Use 1 or more.")
     return {
-        name: ParameterSettings(curriculum=_old_lessons(report, (*at, "parameters", name), column, criteria))
+        name: ParameterSettings(
+            curriculum=_old_lessons(validator, (*at, "parameters", name), column, criteria)
+        )
         for name, column in columns.items()
     }
 
 
-def _old_lessons(report: Report, at: Keys, column: Any, criteria: list[Any]) -> tuple[Lesson, ...]:
+def _old_lessons(validator: Validator, at: Keys, column: Any, criteria: list[Any]) -> tuple[Lesson, ...]:
     if not isinstance(column, list) or len(column) != len(criteria) + 1:
-        report.problem(at, f"should be a list of {len(criteria) + 1} values: one more than the thresholds.")
+        validator.problem(
+            at, f"should be a list of {len(criteria) + 1} values: one more than the thresholds."
+        )
         return ()
-    values = [_number(report, (*at, str(number)), value) or 0.0 for number, value in enumerate(column)]
+    values = [_number(validator, (*at, str(number)), value) or 0.0 for number, value in enumerate(column)]
     return tuple(
         Lesson(name=f"Lesson{number}", value=ConstantSettings(value=value), completion_criteria=ending)
         for number, (value, ending) in enumerate(zip(values, [*criteria, None]))

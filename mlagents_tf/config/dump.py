@@ -56,7 +56,7 @@ def as_yaml(document: dict[str, Any], *, unicode: bool = True) -> str:
 
 
 def _stop_unwanted_inheritance(document: dict[str, Any], sections: dict[str, BehaviorSettings]) -> None:
-    """The deep merge would give a section back what it has dropped, and reorder its reward signals."""
+    """Merging with the defaults would restore what the section dropped, or reorder its reward signals."""
     only_sections = {key: document[key] for key in (DEFAULT_SETTINGS, "behaviors")}
     for name, section in config_from_mapping(only_sections).sections.items():
         merged, meant = section.settings, sections[name]

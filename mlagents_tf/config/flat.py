@@ -10,8 +10,8 @@ from mlagents_tf.config.behavior_settings import (
     PPOSettings,
     SACSettings,
 )
-from mlagents_tf.config.draft import MEMORY, Draft, Origin
-from mlagents_tf.config.report import Keys, field_names, nearest
+from mlagents_tf.config.raw_settings import MEMORY, Origin, RawSettings
+from mlagents_tf.config.validation import Keys, field_names, nearest
 
 DEFAULT = "default"
 USE_RECURRENT = ("use_recurrent",)
@@ -44,21 +44,21 @@ _HINTS = {
 }
 
 
-def flat_draft(sections: dict[str, Any], name: str, source: str) -> Draft:
-    draft = Draft(f"{source}: {name}", flat=True)
+def flat_raw_settings(sections: dict[str, Any], name: str, source: str) -> RawSettings:
+    raw = RawSettings(f"{source}: {name}", flat=True)
     for layer in dict.fromkeys((DEFAULT, name)):
         owner = follow_aliases(sections, layer)
         section = sections.get(owner)
         if section is not None and not isinstance(section, dict):
-            draft.report.problem((), f"{layer} should be a block of settings, or another section's name.")
-            draft.put_default(("trainer_type",), "ppo")  # One complaint is enough.
+            raw.validator.problem((), f"{layer} should be a block of settings, or another section's name.")
+            raw.put_default(("trainer_type",), "ppo")  # Avoids a second error, for a missing trainer.
             continue
         for key, value in (section or {}).items():
-            _put(draft, key, value, Origin(f"{source}: {owner}.{key}", shared=layer == DEFAULT))
+            _put(raw, key, value, Origin(f"{source}: {owner}.{key}", shared=layer == DEFAULT))
     if not sections:
-        draft.put(("trainer_type",), "ppo")
-    _move_misplaced_keys(draft)
-    return draft
+        raw.put(("trainer_type",), "ppo")
+    _move_misplaced_keys(raw)
+    return raw
 
 
 def follow_aliases(sections: dict[str, Any], name: str) -> str:
@@ -69,19 +69,19 @@ def follow_aliases(sections: dict[str, Any], name: str) -> str:
     return name
 
 
-def _put(draft: Draft, key: str, value: Any, origin: Origin) -> None:
+def _put(raw: RawSettings, key: str, value: Any, origin: Origin) -> None:
     if key == "use_recurrent":
-        draft.recurrent = value
-        draft.note_origin(USE_RECURRENT, origin)
+        raw.recurrent = value
+        raw.note_origin(USE_RECURRENT, origin)
     elif key in FLAT_KEYS:
-        draft.put(FLAT_KEYS[key], value, origin)
+        raw.put(FLAT_KEYS[key], value, origin)
     else:
-        draft.note_origin((key,), origin)
+        raw.note_origin((key,), origin)
         match = nearest(key, FLAT_KEYS)
-        draft.report.unknown((key,), _HINTS.get(key, f"Did you mean {match}?" if match else ""))
+        raw.validator.unknown((key,), _HINTS.get(key, f"Did you mean {match}?" if match else ""))
 
 
-def _move_misplaced_keys(draft: Draft) -> None:
+def _move_misplaced_keys(raw: RawSettings) -> None:
     moves = {
         ("self_play", OLD_SELF_PLAY_RATIO): SELF_PLAY_RATIO,
         **{
@@ -89,35 +89,35 @@ def _move_misplaced_keys(draft: Draft) -> None:
             for key in ("reward_signal_num_update", "reward_signal_steps_per_update")
         },
     }
-    if _plays_as_0_16(draft):
-        draft.put_default(("self_play", "rules"), "0.16")
+    if _plays_as_0_16(raw):
+        raw.put_default(("self_play", "rules"), "0.16")
     for old, new in moves.items():
-        if draft.get(old) is not None:
-            value = draft.get(old[:1]).pop(old[1])
-            if draft.get(new) is None:
-                draft.put(new, value, draft.origin(old))
+        if raw.get(old) is not None:
+            value = raw.get(old[:1]).pop(old[1])
+            if raw.get(new) is None:
+                raw.put(new, value, raw.origin(old))
 
 
-def _plays_as_0_16(draft: Draft) -> bool:
+def _plays_as_0_16(raw: RawSettings) -> bool:
     later_keys = (SELF_PLAY_RATIO, ("self_play", "team_change"), ("hyperparameters", CADENCE_0_16[0]))
-    return isinstance(draft.get(("self_play",)), dict) and any(draft.get(at) is not None for at in later_keys)
+    return isinstance(raw.get(("self_play",)), dict) and any(raw.get(at) is not None for at in later_keys)
 
 
-def fill_flat_defaults(draft: Draft) -> None:
+def fill_flat_defaults(raw: RawSettings) -> None:
     """Where the defaults of 0.15 and 0.16 differ from those of the schema."""
-    if draft.get(("trainer_type",)) is None:
-        draft.report.problem(
+    if raw.get(("trainer_type",)) is None:
+        raw.validator.problem(
             (), "has no trainer. Add `trainer: ppo` or `trainer: sac`, here or under default."
         )
-    if draft.get(("hyperparameters", "steps_per_update")) is None:
+    if raw.get(("hyperparameters", "steps_per_update")) is None:
         cadence = ("hyperparameters", "train_interval")
-        if draft.get(cadence) is None:
-            draft.put(cadence, 1, Origin(draft.origin(()).place, shared=True))
-    signals = draft.get(("reward_signals",))
+        if raw.get(cadence) is None:
+            raw.put(cadence, 1, Origin(raw.origin(()).place, shared=True))
+    signals = raw.get(("reward_signals",))
     if isinstance(signals, dict) and isinstance(signals.get("curiosity", ""), dict | None):
-        draft.put_default(("reward_signals", "curiosity", "encoding_size"), 128)
-    if isinstance(draft.get(("self_play",)), dict):
-        changes_teams = draft.get(("self_play", "team_change")) is not None
-        draft.put_default(("self_play", "rules"), "0.16" if changes_teams else "0.15")
-        draft.put_default(("self_play", "swap_steps"), 20000)
-        draft.put_default(("self_play", "team_change"), 100000)
+        raw.put_default(("reward_signals", "curiosity", "encoding_size"), 128)
+    if isinstance(raw.get(("self_play",)), dict):
+        changes_teams = raw.get(("self_play", "team_change")) is not None
+        raw.put_default(("self_play", "rules"), "0.16" if changes_teams else "0.15")
+        raw.put_default(("self_play", "swap_steps"), 20000)
+        raw.put_default(("self_play", "team_change"), 100000)

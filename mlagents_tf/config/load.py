@@ -9,9 +9,8 @@ from typing import Any
 
 from mlagents_tf.config import curricula
 from mlagents_tf.config.documents import bounded_copy, read_document
-from mlagents_tf.config.draft import Draft, Origin
-from mlagents_tf.config.flat import DEFAULT, flat_draft, follow_aliases
-from mlagents_tf.config.nested import DEFAULT_SETTINGS, nested_draft
+from mlagents_tf.config.flat import DEFAULT, flat_raw_settings, follow_aliases
+from mlagents_tf.config.nested import DEFAULT_SETTINGS, nested_raw_settings
 from mlagents_tf.config.overrides import (
     PARAMETERS,
     Override,
@@ -19,10 +18,11 @@ from mlagents_tf.config.overrides import (
     parse_override,
     warn_if_unused,
 )
-from mlagents_tf.config.report import Report, nearest, refusal, suggestion
+from mlagents_tf.config.raw_settings import Origin, RawSettings
 from mlagents_tf.config.run_settings import RUN_BLOCKS
 from mlagents_tf.config.schema import Config, Section
 from mlagents_tf.config.sections import resolve_behavior
+from mlagents_tf.config.validation import Validator, nearest, refusal, suggestion
 from mlagents_tf.core.errors import ConfigError
 
 AnyPath = str | PathLike[str]
@@ -78,15 +78,15 @@ def _resolve(
     texts = tuple(override_texts)
     overrides = [parse_override(text) for text in texts]
     flat = _is_flat(document)
-    run = _run_draft(document, source, flat, overrides)
-    drafts, has_defaults = _drafts(document, source, flat, overrides, run.report)
-    sections = {name: _section(draft, name, overrides, folder) for name, draft in drafts.items()}
+    run = _run_raw_settings(document, source, flat, overrides)
+    raw_sections, has_defaults = _raw_sections(document, source, flat, overrides, run.validator)
+    sections = {name: _section(raw, name, overrides, folder) for name, raw in raw_sections.items()}
     blocks = _run_settings(run)
-    reports = [run.report]
+    reports = [run.validator]
     parameters = _parameters(run, curriculum, sampler, reports)
-    for warning in dict.fromkeys(warning for report in reports for warning in report.warnings):
+    for warning in dict.fromkeys(warning for validator in reports for warning in validator.warnings):
         logger.warning("%s", warning)
-    problems = [problem for report in reports for problem in report.problems]
+    problems = [problem for validator in reports for problem in validator.problems]
     deferred = [problem for section in sections.values() for problem in section.problems]
     if problems:
         raise refusal(problems + deferred)
@@ -110,7 +110,7 @@ def _resolve(
 
 
 def _warn_of_unknown_behaviors(config: Config) -> None:
-    """Shared settings serve any name, so with them only a run can tell."""
+    """Lessons that measure a behavior with no section. With shared settings, any name may be valid."""
     if config.has_defaults or not config.sections:
         return
     measured = {
@@ -142,16 +142,16 @@ def _is_flat(document: dict[str, Any]) -> bool:
     return bool(sections) and not any(nearest(key, _SECTION_KEYS, cutoff=0.8) for key in sections)
 
 
-def _drafts(
-    document: dict[str, Any], source: str, flat: bool, overrides: list[Override], report: Report
-) -> tuple[dict[str | None, Draft], bool]:
-    """A draft per section, with the defaults under None, and whether the file has defaults of its own."""
+def _raw_sections(
+    document: dict[str, Any], source: str, flat: bool, overrides: list[Override], validator: Validator
+) -> tuple[dict[str | None, RawSettings], bool]:
+    """Raw settings by section, with the defaults under None, and whether the file has its own defaults."""
     if flat:
         sections = {key: value for key, value in document.items() if key not in _RUN_KEYS}
         has_defaults = DEFAULT in sections
         names = [name for name in sections if name != DEFAULT]
     else:
-        sections = report.block(("behaviors",), document.get("behaviors"))
+        sections = validator.block(("behaviors",), document.get("behaviors"))
         has_defaults = document.get(DEFAULT_SETTINGS) is not None
         names = list(sections)
     for name in dict.fromkeys(override.behavior for override in overrides):
@@ -161,84 +161,87 @@ def _drafts(
             names.append(name)
     defaults = sections.get(follow_aliases(sections, DEFAULT)) if flat else document.get(DEFAULT_SETTINGS)
     bounded_copy([(defaults, sections.get(follow_aliases(sections, name))) for name in names], source)
-    drafts: dict[str | None, Draft]
+    raw_sections: dict[str | None, RawSettings]
     if flat:
-        drafts = {name: flat_draft(sections, name, source) for name in names}
-        drafts[None] = flat_draft(sections if has_defaults else {}, DEFAULT, source)
+        raw_sections = {name: flat_raw_settings(sections, name, source) for name in names}
+        raw_sections[None] = flat_raw_settings(sections if has_defaults else {}, DEFAULT, source)
     else:
-        drafts = {
-            name: nested_draft(sections.get(name), defaults, f"behaviors.{name}", source) for name in names
+        raw_sections = {
+            name: nested_raw_settings(sections.get(name), defaults, f"behaviors.{name}", source)
+            for name in names
         }
-        drafts[None] = nested_draft(defaults, None, DEFAULT_SETTINGS, source)
-    return drafts, has_defaults
+        raw_sections[None] = nested_raw_settings(defaults, None, DEFAULT_SETTINGS, source)
+    return raw_sections, has_defaults
 
 
-def _section(draft: Draft, name: str | None, overrides: list[Override], folder: Path | None) -> Section:
+def _section(raw: RawSettings, name: str | None, overrides: list[Override], folder: Path | None) -> Section:
     """An override that names the behavior beats one that does not, whatever their order."""
     mine = [each for each in overrides if each.behavior in (None, name) and not each.is_for_the_run]
     for override in sorted(mine, key=lambda each: each.behavior is not None):
-        apply_override(draft, override)
-    warn_if_unused(draft, mine)
-    return resolve_behavior(draft, folder)
+        apply_override(raw, override)
+    warn_if_unused(raw, mine)
+    return resolve_behavior(raw, folder)
 
 
-def _run_draft(document: dict[str, Any], source: str, flat: bool, overrides: list[Override]) -> Draft:
+def _run_raw_settings(
+    document: dict[str, Any], source: str, flat: bool, overrides: list[Override]
+) -> RawSettings:
     """Everything that is not a behavior's section."""
-    draft = Draft(source, flat=False)
+    raw = RawSettings(source, flat=False)
     for key, value in document.items():
-        draft.note_origin((key,), Origin(f"{source}: {key}"))
+        raw.note_origin((key,), Origin(f"{source}: {key}"))
         if key in _RUN_KEYS:
-            draft.put((key,), value, Origin(f"{source}: {key}"))
+            raw.put((key,), value, Origin(f"{source}: {key}"))
         elif not flat and key not in _SECTION_KEYS:
             known = (*_SECTION_KEYS, *_RUN_KEYS)
             is_section = isinstance(value, dict) and ("trainer_type" in value or "trainer" in value)
             hint = "Indent it under `behaviors:`." if is_section else suggestion(key, known)
-            draft.report.unknown((key,), f"Did you mean {DEFAULT_SETTINGS}?" if key == DEFAULT else hint)
+            raw.validator.unknown((key,), f"Did you mean {DEFAULT_SETTINGS}?" if key == DEFAULT else hint)
     for override in overrides:
         if override.is_for_the_run:
-            draft.put(override.keys, override.value, override.origin)
-    return draft
+            raw.put(override.keys, override.value, override.origin)
+    return raw
 
 
-def _run_settings(run: Draft) -> dict[str, Any]:
-    report = run.report
-    blocks = {key: report.block((key,), run.get((key,))) for key in RUN_BLOCKS}
+def _run_settings(run: RawSettings) -> dict[str, Any]:
+    validator = run.validator
+    blocks = {key: validator.block((key,), run.get((key,))) for key in RUN_BLOCKS}
     blocks["checkpoint_settings"].pop("train_model", None)
     for key, flag in _COMMAND_LINE_ONLY.items():
         at = ("checkpoint_settings", key)
-        if report.value(bool, at, blocks["checkpoint_settings"].pop(key, None) or False):
-            report.warn(at, f"is never obeyed in a file. Pass {flag} if you mean it.")
-    if report.known(("torch_settings",), run.get(("torch_settings",)), ["device"], strict=False):
-        report.warn(("torch_settings", "device"), "has no effect in this trainer.")
-    if report.value(bool, ("debug",), run.get(("debug",)) or False):
-        report.warn(("debug",), "has no effect in a file. Pass --debug.")
-    return {key: report.build(kind, (key,), blocks[key]) for key, kind in RUN_BLOCKS.items()}
+        if validator.value(bool, at, blocks["checkpoint_settings"].pop(key, None) or False):
+            validator.warn(at, f"is never obeyed in a file. Pass {flag} if you mean it.")
+    if validator.known(("torch_settings",), run.get(("torch_settings",)), ["device"], strict=False):
+        validator.warn(("torch_settings", "device"), "has no effect in this trainer.")
+    if validator.value(bool, ("debug",), run.get(("debug",)) or False):
+        validator.warn(("debug",), "has no effect in a file. Pass --debug.")
+    return {key: validator.build(kind, (key,), blocks[key]) for key, kind in RUN_BLOCKS.items()}
 
 
 def _parameters(
-    run: Draft, curriculum: AnyPath | None, sampler: AnyPath | None, reports: list[Report]
+    run: RawSettings, curriculum: AnyPath | None, sampler: AnyPath | None, reports: list[Validator]
 ) -> curricula.Parameters:
     """In rising order of precedence, which puts a curriculum over a sampler as 0.15 did."""
     source = run.origin(()).place
     at = ("parameter_randomization",)
-    parameters = curricula.read_old_samplers(run.report, at, run.get(at))
-    for name, entry in run.report.block(("curriculum",), run.get(("curriculum",))).items():
-        lessons = curricula.read_old_curriculum(run.report, ("curriculum", name), name, entry)
+    parameters = curricula.read_old_samplers(run.validator, at, run.get(at))
+    for name, entry in run.validator.block(("curriculum",), run.get(("curriculum",))).items():
+        lessons = curricula.read_old_curriculum(run.validator, ("curriculum", name), name, entry)
         curricula.add_parameters(parameters, lessons, source)
-    current = curricula.read_parameters(run.report, (PARAMETERS,), run.get((PARAMETERS,)))
+    current = curricula.read_parameters(run.validator, (PARAMETERS,), run.get((PARAMETERS,)))
     pinned = {name: current.pop(name) for name in list(current) if run.origin((PARAMETERS, name)).shared}
     curricula.add_parameters(parameters, current, source)
     if sampler is not None:
-        reports.append(report := Report.of_file(str(sampler)))
-        samplers = curricula.read_old_samplers(report, (), read_document(Path(sampler)))
-        if not samplers and not report.problems:
-            report.problem((), "names no parameter to sample.")
+        reports.append(validator := Validator.of_file(str(sampler)))
+        samplers = curricula.read_old_samplers(validator, (), read_document(Path(sampler)))
+        if not samplers and not validator.problems:
+            validator.problem((), "names no parameter to sample.")
         curricula.add_parameters(parameters, samplers, str(sampler))
     for file, place, name, entry in (
         curricula.curricula_at(Path(curriculum)) if curriculum is not None else ()
     ):
-        reports.append(report := Report.of_file(str(file), strict=False))
+        reports.append(validator := Validator.of_file(str(file), strict=False))
         curricula.add_parameters(
-            parameters, curricula.read_old_curriculum(report, place, name, entry), str(file)
+            parameters, curricula.read_old_curriculum(validator, place, name, entry), str(file)
         )
     return parameters | pinned

@@ -16,11 +16,11 @@ from mlagents_tf.config.behavior_settings import (
     SelfPlaySettings,
 )
 from mlagents_tf.config.documents import parse_yaml
-from mlagents_tf.config.draft import MEMORY, Draft, Origin
 from mlagents_tf.config.flat import FLAT_KEYS, OLD_SELF_PLAY_RATIO, SELF_PLAY_RATIO, USE_RECURRENT
 from mlagents_tf.config.numerics import CORRECTIONS
-from mlagents_tf.config.report import Keys, field_names, nearest
+from mlagents_tf.config.raw_settings import MEMORY, Origin, RawSettings
 from mlagents_tf.config.run_settings import RUN_BLOCKS
+from mlagents_tf.config.validation import Keys, field_names, nearest
 from mlagents_tf.core.errors import ConfigError
 
 PARAMETERS = "environment_parameters"
@@ -121,44 +121,44 @@ def parse_override(text: str) -> Override:
     return override
 
 
-def apply_override(draft: Draft, override: Override) -> None:
+def apply_override(raw: RawSettings, override: Override) -> None:
     keys, value = override.keys, override.value
     if keys == USE_RECURRENT:
-        draft.recurrent = value
-        draft.note_origin(keys, override.origin)
+        raw.recurrent = value
+        raw.note_origin(keys, override.origin)
         return
     if keys[0] == "reward_signals":
-        draft.put_default(keys[:1], {"extrinsic": {}})
-        if len(keys) == 2 and value is None and isinstance(signals := draft.get(keys[:1]), dict):
+        raw.put_default(keys[:1], {"extrinsic": {}})
+        if len(keys) == 2 and value is None and isinstance(signals := raw.get(keys[:1]), dict):
             signals.pop(keys[1], None)
             return
-    if keys[0] == "corrections" and len(keys) == 2 and isinstance(switches := draft.get(keys[:1]), dict):
+    if keys[0] == "corrections" and len(keys) == 2 and isinstance(switches := raw.get(keys[:1]), dict):
         switches.pop(keys[1], None)  # Where a number and a name overlap, the later one counts.
-    draft.merge(keys, value, override.origin)
-    _follow_through(draft, override)
+    raw.merge(keys, value, override.origin)
+    _follow_through(raw, override)
 
 
-def _follow_through(draft: Draft, override: Override) -> None:
+def _follow_through(raw: RawSettings, override: Override) -> None:
     """Change whatever else in the file would keep the override from having an effect."""
     keys, value = override.keys, override.value
     if keys == MEMORY:
-        draft.recurrent = value is not None
+        raw.recurrent = value is not None
     elif override.written in _SWITCH_MEMORY_ON or (keys == MEMORY[:1] and "memory" in str(value)):
-        draft.recurrent = draft.get(MEMORY) is not None
+        raw.recurrent = raw.get(MEMORY) is not None
     elif keys[-1] in CADENCE_0_15[:2]:
         for key in CADENCE_0_16:
-            draft.put(("hyperparameters", key), None)
+            raw.put(("hyperparameters", key), None)
     elif keys[-1] == "steps_per_update":
         for key in CADENCE_0_15:
-            draft.put(("hyperparameters", key), None)
-    elif keys[-1] == "encoding_size" and draft.get((*keys[:-1], "network_settings")) is not None:
-        draft.put((*keys[:-1], "network_settings", "hidden_units"), value, override.origin)
+            raw.put(("hyperparameters", key), None)
+    elif keys[-1] == "encoding_size" and raw.get((*keys[:-1], "network_settings")) is not None:
+        raw.put((*keys[:-1], "network_settings", "hidden_units"), value, override.origin)
     elif keys[-1] == "checkpoint_interval":
-        draft.put(("even_checkpoints",), False)
+        raw.put(("even_checkpoints",), False)
 
 
-def warn_if_unused(draft: Draft, overrides: list[Override]) -> None:
-    if str(draft.recurrent).lower() not in ("true", "yes", "on", "1"):
+def warn_if_unused(raw: RawSettings, overrides: list[Override]) -> None:
+    if str(raw.recurrent).lower() not in ("true", "yes", "on", "1"):
         for override in overrides:
             if override.keys[:-1] == MEMORY:
-                draft.report.warn(override.keys, "does nothing for a behavior that has no memory.")
+                raw.validator.warn(override.keys, "does nothing for a behavior that has no memory.")

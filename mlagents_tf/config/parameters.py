@@ -55,7 +55,7 @@ class UniformSettings(SamplerSettings):
     """The highest value."""
 
     def __post_init__(self) -> None:
-        if self.min_value > self.max_value and not self.resampling_interval:  # Refused since 0.18.
+        if self.min_value > self.max_value and not self.resampling_interval:  # 0.17 accepted it.
             raise ValueError(f"min_value {self.min_value} is above max_value {self.max_value}. Swap them.")
 
     @property
@@ -86,7 +86,7 @@ class MultiRangeUniformSettings(SamplerSettings):
 
     def __post_init__(self) -> None:
         for low, high in self.intervals:
-            if low > high and not self.resampling_interval:  # Refused since 0.18.
+            if low > high and not self.resampling_interval:  # 0.17 accepted it.
                 raise ValueError(f"the interval [{low}, {high}] ends below its start. Swap its ends.")
 
     @property

@@ -19,8 +19,8 @@ from mlagents_tf.config.behavior_settings import (
     SelfPlaySettings,
 )
 from mlagents_tf.config.parameters import ParameterSettings
-from mlagents_tf.config.report import refusal, suggestion
 from mlagents_tf.config.run_settings import CheckpointSettings, EngineSettings, EnvSettings
+from mlagents_tf.config.validation import refusal, suggestion
 from mlagents_tf.core.errors import ConfigError
 
 __all__ = [
@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Section:
-    """A behavior's settings, or why there are none. Nothing is said until a behavior uses the section."""
+    """A behavior's settings, or why there are none. Its messages are held until a behavior uses it."""
 
     settings: BehaviorSettings | None
     problems: tuple[str, ...] = ()

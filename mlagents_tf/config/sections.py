@@ -1,4 +1,4 @@
-"""From a draft of either era to a behavior's validated settings."""
+"""From the raw settings of either era to a behavior's validated settings."""
 
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,11 @@ from mlagents_tf.config.behavior_settings import (
     SelfPlaySettings,
 )
 from mlagents_tf.config.conflicts import warn_of_conflicts
-from mlagents_tf.config.draft import MEMORY, Draft
 from mlagents_tf.config.flat import fill_flat_defaults
 from mlagents_tf.config.numerics import CORRECTIONS
-from mlagents_tf.config.report import Keys, Report, field_names, suggestion
+from mlagents_tf.config.raw_settings import MEMORY, RawSettings
 from mlagents_tf.config.schema import Section
+from mlagents_tf.config.validation import Keys, Validator, field_names, suggestion
 
 _CLONING = "Use ppo or sac with behavioral_cloning or the gail reward signal."
 _NOT_TRAINED = {
@@ -39,38 +39,40 @@ class _MemorySwitch:
     use_recurrent: bool
 
 
-def resolve_behavior(draft: Draft, folder: Path | None) -> Section:
+def resolve_behavior(raw: RawSettings, folder: Path | None) -> Section:
     """`folder` is the config's own, where demonstrations are also looked for."""
-    report = draft.report
-    if draft.flat:
-        fill_flat_defaults(draft)
-    trainer = str(draft.get(("trainer_type",)) or BehaviorSettings.trainer_type).strip().lower()
+    validator = raw.validator
+    if raw.flat:
+        fill_flat_defaults(raw)
+    trainer = str(raw.get(("trainer_type",)) or BehaviorSettings.trainer_type).strip().lower()
     if trainer not in TRAINERS:
         unknown = f"{trainer} is not a trainer. {suggestion(trainer, TRAINERS)}"
-        report.problem(("trainer_type",), _NOT_TRAINED.get(trainer, unknown))
-        return Section(None, tuple(report.problems))
+        validator.problem(("trainer_type",), _NOT_TRAINED.get(trainer, unknown))
+        return Section(None, tuple(validator.problems))
     for keys in (("behavioral_cloning", "demo_path"), ("reward_signals", "gail", "demo_path")):
-        if folder and isinstance(path := draft.get(keys), str):
-            draft.put(keys, _find_demonstration(path, folder))
-    values = dict(draft.values)
+        if folder and isinstance(path := raw.get(keys), str):
+            raw.put(keys, _find_demonstration(path, folder))
+    values = dict(raw.values)
     if str(values.pop("framework", "tensorflow")).lower() != "tensorflow":
-        report.warn(("framework",), "has no effect: this trainer always uses TensorFlow.")
+        validator.warn(("framework",), "has no effect: this trainer always uses TensorFlow.")
     if values.pop("output_path", None) is not None:  # In Unity's example files from just before 0.17.
-        report.warn(("output_path",), "has no effect. --results-dir and --run-id say where a run is kept.")
+        validator.warn(("output_path",), "has no effect. --results-dir and --run-id say where a run is kept.")
     values.update(
-        hyperparameters=_hyperparameters(draft, trainer),
-        network_settings=_policy_network(draft),
-        reward_signals=_reward_signals(report, values.get("reward_signals")),
-        numerics=_numerics(draft),
-        corrections=_corrections(report, values.get("corrections")),
+        hyperparameters=_hyperparameters(raw, trainer),
+        network_settings=_policy_network(raw),
+        reward_signals=_reward_signals(validator, values.get("reward_signals")),
+        numerics=_numerics(raw),
+        corrections=_corrections(validator, values.get("corrections")),
     )
     for key, kind in (("behavioral_cloning", BehavioralCloningSettings), ("self_play", SelfPlaySettings)):
         if values.get(key) is not None:
-            values[key] = report.build(kind, (key,), values[key], strict=False)
-    settings = report.build(BehaviorSettings, (), values)
-    if settings and not report.problems:
-        warn_of_conflicts(settings, report)
-    return Section(None if report.problems else settings, tuple(report.problems), tuple(report.warnings))
+            values[key] = validator.build(kind, (key,), values[key], strict=False)
+    settings = validator.build(BehaviorSettings, (), values)
+    if settings and not validator.problems:
+        warn_of_conflicts(settings, validator)
+    return Section(
+        None if validator.problems else settings, tuple(validator.problems), tuple(validator.warnings)
+    )
 
 
 def _find_demonstration(path: str, folder: Path) -> str:
@@ -84,95 +86,97 @@ def _find_demonstration(path: str, folder: Path) -> str:
     return path
 
 
-def _hyperparameters(draft: Draft, trainer: str) -> Any:
+def _hyperparameters(raw: RawSettings, trainer: str) -> Any:
     at = ("hyperparameters",)
-    block = draft.report.block(at, draft.get(at))
+    block = raw.validator.block(at, raw.get(at))
     own = field_names(TRAINERS[trainer])
     foreign = [key for kind in TRAINERS.values() for key in field_names(kind) if key not in own]
     # A file for one trainer may be run with the other, by --set.
-    lenient = draft.flat or draft.origin(("trainer_type",)).place.startswith("--set")
+    lenient = raw.flat or raw.origin(("trainer_type",)).place.startswith("--set")
     for key in foreign:
-        origin = draft.origin((*at, key))
+        origin = raw.origin((*at, key))
         if block.pop(key, None) is None:
             continue
         if origin.place.startswith("--set") or (lenient and not origin.shared):
-            draft.report.warn((*at, key), f"has no effect on {trainer}.")
+            raw.validator.warn((*at, key), f"has no effect on {trainer}.")
         elif not origin.shared:
-            draft.report.problem((*at, key), f"is not a setting of {trainer}. Remove it.")
-    built = draft.report.build(TRAINERS[trainer], at, block)
+            raw.validator.problem((*at, key), f"is not a setting of {trainer}. Remove it.")
+    built = raw.validator.build(TRAINERS[trainer], at, block)
     for key in (*CADENCE_0_15, *CADENCE_0_16):
         if built and block.get(key) is not None and getattr(built, key) is None:
             state = "without" if key in CADENCE_0_16 else "beside"
-            draft.report.warn((*at, key), f"has no effect {state} steps_per_update.")
+            raw.validator.warn((*at, key), f"has no effect {state} steps_per_update.")
     return built
 
 
-def _policy_network(draft: Draft) -> NetworkSettings | None:
+def _policy_network(raw: RawSettings) -> NetworkSettings | None:
     at = MEMORY[:1]
-    block = draft.report.block(at, draft.get(at))
-    switch = draft.report.build(_MemorySwitch, (), {"use_recurrent": draft.recurrent or False})
+    block = raw.validator.block(at, raw.get(at))
+    switch = raw.validator.build(_MemorySwitch, (), {"use_recurrent": raw.recurrent or False})
     recurrent = switch is not None and switch.use_recurrent
     memory = block.get("memory")
     return _network(
-        draft.report, at, block | {"memory": ({} if memory is None else memory) if recurrent else None}
+        raw.validator, at, block | {"memory": ({} if memory is None else memory) if recurrent else None}
     )
 
 
-def _network(report: Report, at: Keys, value: Any) -> NetworkSettings | None:
-    block = report.block(at, value)
+def _network(validator: Validator, at: Keys, value: Any) -> NetworkSettings | None:
+    block = validator.block(at, value)
     if block.get("memory") is not None:
-        block["memory"] = report.build(MemorySettings, (*at, "memory"), block["memory"], strict=False)
-    return report.build(NetworkSettings, at, block, strict=False)
+        block["memory"] = validator.build(MemorySettings, (*at, "memory"), block["memory"], strict=False)
+    return validator.build(NetworkSettings, at, block, strict=False)
 
 
-def _reward_signals(report: Report, value: Any) -> dict[str, Any] | None:
+def _reward_signals(validator: Validator, value: Any) -> dict[str, Any] | None:
     if value is None:
         return None
-    problems = len(report.problems)
+    problems = len(validator.problems)
     signals = {}
-    for name, block in report.block(("reward_signals",), value).items():
+    for name, block in validator.block(("reward_signals",), value).items():
         at = ("reward_signals", name)
         if name in SIGNALS:
-            signals[name] = _reward_signal(report, at, report.block(at, block))
+            signals[name] = _reward_signal(validator, at, validator.block(at, block))
         else:
-            report.problem(at, f"is not a reward signal. {suggestion(name, SIGNALS)}")
-    return signals if len(report.problems) == problems else None
+            validator.problem(at, f"is not a reward signal. {suggestion(name, SIGNALS)}")
+    return signals if len(validator.problems) == problems else None
 
 
-def _reward_signal(report: Report, at: Keys, block: dict[str, Any]) -> Any:
+def _reward_signal(validator: Validator, at: Keys, block: dict[str, Any]) -> Any:
     kind, network_at = SIGNALS[at[-1]], (*at, "network_settings")
     network = block.pop("network_settings", None)
     if network is not None:
-        network = _network(report, network_at, network)
+        network = _network(validator, network_at, network)
     if "network_settings" not in field_names(kind):
         if network not in (None, NetworkSettings()):
-            report.warn(network_at, "has no effect: the environment's reward needs no network.")
+            validator.warn(network_at, "has no effect: the environment's reward needs no network.")
     elif network:
         if network.memory:
-            report.warn((*network_at, "memory"), "has no effect: a reward signal is not recurrent.")
+            validator.warn((*network_at, "memory"), "has no effect: a reward signal is not recurrent.")
         if str(block.get("encoding_size") or network.hidden_units) != str(network.hidden_units):
-            report.warn((*at, "encoding_size"), "has no effect beside network_settings.")
+            validator.warn((*at, "encoding_size"), "has no effect beside network_settings.")
         block["network_settings"] = network
-    return report.build(kind, at, block)
+    return validator.build(kind, at, block)
 
 
-def _numerics(draft: Draft) -> Any:
-    value = draft.get(("numerics",))
+def _numerics(raw: RawSettings) -> Any:
+    value = raw.get(("numerics",))
     if value is None or str(value).strip().lower() == "legacy":
-        return "0.15" if draft.flat else "0.23"
+        return "0.15" if raw.flat else "0.23"
     return value
 
 
-def _corrections(report: Report, value: Any) -> dict[str, bool]:
+def _corrections(validator: Validator, value: Any) -> dict[str, bool]:
     """By switch name. A defect's number stands for each of its switches."""
     switches: dict[str, bool] = {}
-    for key, state in report.block(("corrections",), value).items():
+    for key, state in validator.block(("corrections",), value).items():
         at = ("corrections", key)
         names = switches_named(key)
         if not names:
-            report.problem(at, f"is not a correction or a switchable defect. {suggestion(key, CORRECTIONS)}")
+            validator.problem(
+                at, f"is not a correction or a switchable defect. {suggestion(key, CORRECTIONS)}"
+            )
         elif state is not None:
-            switches.update(dict.fromkeys(names, bool(report.value(bool, at, state))))
+            switches.update(dict.fromkeys(names, bool(validator.value(bool, at, state))))
     return switches
 
 

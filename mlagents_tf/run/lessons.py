@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mlagents_tf.config.parameters import CompletionCriteria, Lesson, SamplerSettings, sampler_type
-from mlagents_tf.config.report import suggestion
 from mlagents_tf.config.schema import Config
+from mlagents_tf.config.validation import suggestion
 from mlagents_tf.core.types import Sampler, State, Statistic
-from mlagents_tf.run.draws import Draws
+from mlagents_tf.run.resampler import Resampler
 
 _SEEDS = 2**31  # Unity takes a seed as an int32.
 
@@ -32,8 +32,8 @@ _NO_CHANGE = LessonChange()
 
 
 @dataclass
-class _Track:
-    """One lesson number: a behavior's under the rules of 0.15, else a parameter's."""
+class _CurriculumState:
+    """A curriculum's current lesson. It belongs to a behavior under 0.15's rules, else to a parameter."""
 
     name: str
     per_behavior: bool
@@ -49,15 +49,15 @@ class _Track:
         self.number = max(0, min(number, len(self.lessons) - 1))
 
     def is_passed(self, criteria: CompletionCriteria, measure: float) -> bool:
-        """Asked at every step, so the smoothed value closes in on the measure within a few of them."""
-        if math.isnan(measure) or (self.per_behavior and measure == 0):  # 0.15 took 0 for no measure.
+        """Also updates the smoothed measure. It is called at every step, so that converges quickly."""
+        if math.isnan(measure) or (self.per_behavior and measure == 0):  # 0.15 skips a measure of 0.
             return False
         if criteria.signal_smoothing and (self.per_behavior or criteria.measure == "reward"):
             measure = self.smoothed = 0.25 * self.smoothed + 0.75 * measure
         return measure > criteria.threshold
 
 
-class _Returns:
+class _ReturnWindow:
     """A behavior's latest returns. The mean is kept, because it is read far more often than it changes."""
 
     def __init__(self, length: int) -> None:
@@ -82,29 +82,29 @@ class Lessons:
 
     def __init__(self, config: Config, seed: int, first_lesson: int = 0) -> None:
         self._curricula = {name: each.curriculum for name, each in config.environment_parameters.items()}
-        self._tracks: dict[str, _Track] = {}
-        self._track_of: dict[str, _Track] = {}
+        self._states: dict[str, _CurriculumState] = {}
+        self._state_of: dict[str, _CurriculumState] = {}
         for name, parameter in config.environment_parameters.items():
             for lessons in (*parameter.overridden, parameter.curriculum):
-                self._track_of[name] = self._add_track(name, lessons, first_lesson)
-        self._returns = {name: _Returns(length) for name, length in self._window_lengths().items()}
+                self._state_of[name] = self._add_curriculum(name, lessons, first_lesson)
+        self._returns = {name: _ReturnWindow(length) for name, length in self._window_lengths().items()}
         self._seeds = self._sampler_seeds(seed)
-        self._draws = Draws(seed)
+        self._resampler = Resampler(seed)
         self._steps = 0
         self._has_checked_names = False
         self._refresh(redraw=True)
 
     @property
     def can_advance(self) -> bool:
-        return bool(self._open)
+        return bool(self._pending_criteria)
 
     def parameters(self) -> dict[str, Sampler]:
-        """What the trainer has drawn itself comes as a constant."""
+        """Each parameter's current sampler. A value that the trainer draws itself is sent as a constant."""
         current = {}
         for name in self._curricula:
             number, sampler = self._current(name)
-            if name in self._draws.values:
-                current[name] = Sampler("constant", (self._draws.values[name],))
+            if name in self._resampler.values:
+                current[name] = Sampler("constant", (self._resampler.values[name],))
             else:
                 current[name] = Sampler(sampler_type(sampler), sampler.values, self._seeds[name][number])
         return current
@@ -126,51 +126,55 @@ class Lessons:
             self._has_checked_names = True
             self._warn_of_missing_behaviors(progress.keys())
         passed = [
-            (track, criteria) for track, criteria in self._open if self._passes(track, criteria, progress)
+            (curriculum, criteria)
+            for curriculum, criteria in self._pending_criteria
+            if self._passes(curriculum, criteria, progress)
         ]
         reset = resetting or any(self._steps % interval == 0 for interval in self._intervals)
         if not passed and not reset:
             return _NO_CHANGE
-        for track, criteria in passed:
-            self._advance(track)
-            reset = reset or track.per_behavior or criteria.require_reset
+        for curriculum, criteria in passed:
+            self._advance(curriculum)
+            reset = reset or curriculum.per_behavior or criteria.require_reset
         self._refresh(redraw=reset)
         return LessonChange(changed=bool(self._curricula), reset=reset)
 
     def statistics(self, behavior: str) -> list[Statistic]:
         """The lesson numbers that belong in this behavior's summary, under their own era's tags."""
         numbers = {}
-        for track in self._tracks.values():
-            if not track.per_behavior and track.name not in self._draws.values:
-                numbers[f"Environment/Lesson Number/{track.name}"] = track.number
-            elif track.per_behavior and track.name == behavior:
-                numbers["Environment/Lesson"] = track.number
+        for curriculum in self._states.values():
+            if not curriculum.per_behavior and curriculum.name not in self._resampler.values:
+                numbers[f"Environment/Lesson Number/{curriculum.name}"] = curriculum.number
+            elif curriculum.per_behavior and curriculum.name == behavior:
+                numbers["Environment/Lesson"] = curriculum.number
         return [Statistic(tag, number, "latest") for tag, number in numbers.items()]
 
     def state(self) -> State:
         return {
             "steps": self._steps,
-            "tracks": {key: [track.number, track.smoothed] for key, track in self._tracks.items()},
+            "tracks": {
+                key: [curriculum.number, curriculum.smoothed] for key, curriculum in self._states.items()
+            },
             "returns": {name: np.array(returns.latest) for name, returns in self._returns.items()},
-            **self._draws.state(),
+            **self._resampler.state(),
         }
 
     def load_state(self, state: State) -> None:
         """The config may have changed since: whatever it no longer has is skipped."""
         self._steps = state["steps"]
-        for key in self._tracks.keys() & state["tracks"].keys():
-            number, self._tracks[key].smoothed = state["tracks"][key]
-            self._tracks[key].go_to(number)
+        for key in self._states.keys() & state["tracks"].keys():
+            number, self._states[key].smoothed = state["tracks"][key]
+            self._states[key].go_to(number)
         for name, returns in self._returns.items():
             returns.clear()
             returns.add(state["returns"].get(name, ()))
-        self._draws.load_state(state)
+        self._resampler.load_state(state)
         self._refresh(redraw=False)
 
     def continue_from(self, numbers: Mapping[str, int]) -> None:
         """Take up the legacy trainer's lesson numbers, by parameter or behavior."""
-        for track in self._tracks.values():
-            track.go_to(numbers.get(track.name, track.number))
+        for curriculum in self._states.values():
+            curriculum.go_to(numbers.get(curriculum.name, curriculum.number))
         self._refresh(redraw=False)
 
     def _warn_of_missing_behaviors(self, connected: Collection[str]) -> None:
@@ -183,21 +187,26 @@ class Lessons:
                     suggestion(behavior, connected),
                 )
 
-    def _add_track(self, parameter: str, lessons: tuple[Lesson, ...], first_lesson: int) -> _Track:
+    def _add_curriculum(
+        self, parameter: str, lessons: tuple[Lesson, ...], first_lesson: int
+    ) -> _CurriculumState:
         criteria = lessons[0].completion_criteria
         if criteria and criteria.rules == "0.15":
-            key, track = f"behavior {criteria.behavior}", _Track(criteria.behavior, True, lessons)
+            key, curriculum = (
+                f"behavior {criteria.behavior}",
+                _CurriculumState(criteria.behavior, True, lessons),
+            )
         else:
-            key, track = f"parameter {parameter}", _Track(parameter, False, lessons)
-        track.go_to(first_lesson)
-        return self._tracks.setdefault(key, track)
+            key, curriculum = f"parameter {parameter}", _CurriculumState(parameter, False, lessons)
+        curriculum.go_to(first_lesson)
+        return self._states.setdefault(key, curriculum)
 
     def _window_lengths(self) -> dict[str, int]:
         """A behavior has one window, as long as the longest `min_lesson_length` asked of it."""
         lengths: dict[str, int] = {}
-        for track in self._tracks.values():
-            for criteria in filter(None, (lesson.completion_criteria for lesson in track.lessons)):
-                length = max(criteria.min_lesson_length, 0 if track.per_behavior else 1)
+        for curriculum in self._states.values():
+            for criteria in filter(None, (lesson.completion_criteria for lesson in curriculum.lessons)):
+                length = max(criteria.min_lesson_length, 0 if curriculum.per_behavior else 1)
                 lengths[criteria.behavior] = max(length, lengths.get(criteria.behavior, 0))
         return lengths
 
@@ -210,28 +219,35 @@ class Lessons:
         }
 
     def _current(self, name: str) -> tuple[int, SamplerSettings]:
-        number = min(self._track_of[name].number, len(self._curricula[name]) - 1)
+        number = min(self._state_of[name].number, len(self._curricula[name]) - 1)
         return number, self._curricula[name][number].value
 
-    def _passes(self, track: _Track, criteria: CompletionCriteria, progress: Mapping[str, float]) -> bool:
+    def _passes(
+        self, curriculum: _CurriculumState, criteria: CompletionCriteria, progress: Mapping[str, float]
+    ) -> bool:
         returns = self._returns[criteria.behavior]
         if criteria.behavior not in progress or len(returns.latest) < criteria.min_lesson_length:
             return False
         measure = progress[criteria.behavior] if criteria.measure == "progress" else returns.mean
-        return track.is_passed(criteria, measure)
+        return curriculum.is_passed(criteria, measure)
 
-    def _advance(self, track: _Track) -> None:
-        track.go_to(track.number + 1)
+    def _advance(self, curriculum: _CurriculumState) -> None:
+        curriculum.go_to(curriculum.number + 1)
         logger.info(
-            "%s is now in lesson %d (%s).", track.name, track.number, track.lessons[track.number].name
+            "%s is now in lesson %d (%s).",
+            curriculum.name,
+            curriculum.number,
+            curriculum.lessons[curriculum.number].name,
         )
         for behavior, returns in self._returns.items():
-            if not track.per_behavior or behavior == track.name:
+            if not curriculum.per_behavior or behavior == curriculum.name:
                 returns.clear()
 
     def _refresh(self, *, redraw: bool) -> None:
-        """Work out once what `step` would otherwise look up each time."""
-        self._open = [(track, track.criteria) for track in self._tracks.values() if track.criteria]
+        """Cache the current lessons' criteria and resampling intervals, which `step` reads every time."""
+        self._pending_criteria = [
+            (curriculum, curriculum.criteria) for curriculum in self._states.values() if curriculum.criteria
+        ]
         samplers = {name: self._current(name)[1] for name in self._curricula}
         self._intervals = {each.resampling_interval for each in samplers.values() if each.resampling_interval}
-        self._draws.refresh(samplers, redraw=redraw)
+        self._resampler.refresh(samplers, redraw=redraw)

@@ -32,8 +32,8 @@ class SelfPlayChange(NamedTuple):
 
 
 @dataclass
-class _League:
-    """One behavior's teams, past selves and counters."""
+class _SnapshotPool:
+    """One behavior's policy snapshots, with their Elo ratings, its teams and its step counters."""
 
     rating: float
     latest_rating: float
@@ -78,7 +78,7 @@ class SelfPlay:
         self._weights_of = weights_of
         self._rng = rng
         self._settings: dict[str, SelfPlaySettings] = {}
-        self._leagues: dict[str, _League] = {}
+        self._pools: dict[str, _SnapshotPool] = {}
         self._turns: list[int] = []
         """The teams under the rules of 0.16, in the order in which they will learn."""
         self._joined: set[tuple[str, int]] = set()
@@ -91,21 +91,21 @@ class SelfPlay:
         settings = self._config.for_late_behavior(behavior).self_play
         if settings is None:
             return
-        if behavior not in self._leagues:
+        if behavior not in self._pools:
             self._settings[behavior] = settings
-            self._leagues[behavior] = _League(settings.initial_elo, settings.initial_elo)
-            self._leagues[behavior].save(self._weights_of(behavior), settings.window)
-        league = self._leagues[behavior]
-        if team not in league.teams:
-            league.teams.append(team)
-            league.opponent_weights[str(team)] = self._weights_of(behavior)
+            self._pools[behavior] = _SnapshotPool(settings.initial_elo, settings.initial_elo)
+            self._pools[behavior].save(self._weights_of(behavior), settings.window)
+        pool = self._pools[behavior]
+        if team not in pool.teams:
+            pool.teams.append(team)
+            pool.opponent_weights[str(team)] = self._weights_of(behavior)
         if self._takes_turns(behavior) and team not in self._turns:
             self._turns.append(team)
         self._joined.add((behavior, team))
         self._skip_absent_teams()
 
     def learns(self, behavior: str, team: int) -> bool:
-        if behavior not in self._leagues:
+        if behavior not in self._pools:
             return True
         return (
             team == (self._joined_turns if self._takes_turns(behavior) else self._joined_teams(behavior))[0]
@@ -113,24 +113,24 @@ class SelfPlay:
 
     def opponent_weights(self, behavior: str, team: int) -> Weights | None:
         """What this team plays with, or None if it learns and so plays with the live policy."""
-        return None if self.learns(behavior, team) else self._leagues[behavior].opponent_weights[str(team)]
+        return None if self.learns(behavior, team) else self._pools[behavior].opponent_weights[str(team)]
 
     def rating(self, behavior: str) -> float | None:
-        return self._leagues[behavior].rating if behavior in self._leagues else None
+        return self._pools[behavior].rating if behavior in self._pools else None
 
     def observe(self, behavior: str, team: int, steps: Steps) -> list[Statistic]:
         """Rate the learner's finished games, and count an opponent's steps. Returns the new ratings."""
-        league = self._leagues.get(behavior)
-        if league is None:
+        pool = self._pools.get(behavior)
+        if pool is None:
             return []
         if not self.learns(behavior, team):
-            league.opponent_steps += int(np.count_nonzero(~steps.done))
+            pool.opponent_steps += int(np.count_nonzero(~steps.done))
             return []
         if self._takes_turns(behavior):  # A time limit counts as a result, as up to 0.23.
             rewards = steps.reward[steps.done]
-            return [Statistic("Self-play/ELO", self._rate_against_teams(league, each)) for each in rewards]
+            return [Statistic("Self-play/ELO", self._rate_against_teams(pool, each)) for each in rewards]
         rewards = steps.reward[steps.terminated]
-        return [Statistic("ELO", self._rate_against_self(league, each), "latest") for each in rewards]
+        return [Statistic("ELO", self._rate_against_self(pool, each), "latest") for each in rewards]
 
     def step(self, trained: Mapping[str, int], finished: Collection[str] = ()) -> SelfPlayChange:
         """Take the snapshots, swaps and team changes that are due.
@@ -139,7 +139,7 @@ class SelfPlay:
             trained: for each behavior seen so far, its trainer's step.
             finished: behaviors that have reached `max_steps`. They give up their team's turn.
         """
-        present = [behavior for behavior in self._leagues if behavior in trained]
+        present = [behavior for behavior in self._pools if behavior in trained]
         learner = self._joined_turns[:1]
         reset = self._is_team_change_due(present, trained, finished)
         if reset:
@@ -150,20 +150,20 @@ class SelfPlay:
         has_new_learner = learner != self._joined_turns[:1]
         swapped: list[tuple[str, int]] = []
         for behavior in present:
-            league, settings = self._leagues[behavior], self._settings[behavior]
-            if trained[behavior] - league.last_save > settings.save_steps:
-                league.save(self._weights_of(behavior), settings.window)
-                league.last_save = trained[behavior]
+            pool, settings = self._pools[behavior], self._settings[behavior]
+            if trained[behavior] - pool.last_save > settings.save_steps:
+                pool.save(self._weights_of(behavior), settings.window)
+                pool.last_save = trained[behavior]
             takes_turns = self._takes_turns(behavior)
-            clock = league.opponent_steps if takes_turns else trained[behavior]
-            if clock - league.last_swap > settings.swap_steps or (takes_turns and has_new_learner):
-                league.last_swap = clock
+            clock = pool.opponent_steps if takes_turns else trained[behavior]
+            if clock - pool.last_swap > settings.swap_steps or (takes_turns and has_new_learner):
+                pool.last_swap = clock
                 swapped += [(behavior, team) for team in self._swap(behavior)]
         return SelfPlayChange(tuple(swapped), reset)
 
     def state(self) -> State:
-        leagues = {behavior: _copy_containers(vars(league)) for behavior, league in self._leagues.items()}
-        return {"turns": list(self._turns), "leagues": leagues, "rng": dict(self._rng.bit_generator.state)}
+        pools = {behavior: _copy_containers(vars(pool)) for behavior, pool in self._pools.items()}
+        return {"turns": list(self._turns), "leagues": pools, "rng": dict(self._rng.bit_generator.state)}
 
     def load_state(self, state: State) -> None:
         """Before or after `join`. Afterwards, load every opponent's weights anew."""
@@ -171,17 +171,15 @@ class SelfPlay:
         for behavior, saved in state["leagues"].items():
             if settings := self._config.for_late_behavior(behavior).self_play:
                 self._settings[behavior] = settings
-                self._leagues[behavior] = _League(**_copy_containers(saved))
-                self._leagues[behavior].fit(settings.window)
-        teams = [
-            team for name, each in self._leagues.items() if self._takes_turns(name) for team in each.teams
-        ]
+                self._pools[behavior] = _SnapshotPool(**_copy_containers(saved))
+                self._pools[behavior].fit(settings.window)
+        teams = [team for name, each in self._pools.items() if self._takes_turns(name) for team in each.teams]
         self._turns = [team for team in dict.fromkeys([*state["turns"], *teams]) if team in teams]
         for behavior, team in sorted(self._joined):
             self.join(behavior, team)
 
     def _joined_teams(self, behavior: str) -> list[int]:
-        return [team for team in self._leagues[behavior].teams if (behavior, team) in self._joined]
+        return [team for team in self._pools[behavior].teams if (behavior, team) in self._joined]
 
     def _skip_absent_teams(self) -> None:
         """An absent team takes no steps, so its turn would never end."""
@@ -197,56 +195,56 @@ class SelfPlay:
         due = False
         waiting: set[int] = set()
         for behavior in filter(self._takes_turns, present):
-            league = self._leagues[behavior]
+            pool = self._pools[behavior]
             if behavior in finished:
                 continue
             waiting.update(self._joined_teams(behavior))
-            if trained[behavior] - league.last_team_change > self._settings[behavior].team_change:
-                league.last_team_change = trained[behavior]
+            if trained[behavior] - pool.last_team_change > self._settings[behavior].team_change:
+                pool.last_team_change = trained[behavior]
                 due = True
         return due or (bool(finished) and bool(waiting) and self._joined_turns[0] not in waiting)
 
     def _swap(self, behavior: str) -> list[int]:
-        league = self._leagues[behavior]
+        pool = self._pools[behavior]
         opponents = [team for team in self._joined_teams(behavior) if not self.learns(behavior, team)]
         for team in opponents:
             if self._rng.random() < self._settings[behavior].play_against_latest_model_ratio:
-                league.opponent, league.latest_rating = _LATEST, league.rating
-                league.opponent_weights[str(team)] = self._weights_of(behavior)
+                pool.opponent, pool.latest_rating = _LATEST, pool.rating
+                pool.opponent_weights[str(team)] = self._weights_of(behavior)
             else:
-                league.opponent = int(self._rng.integers(len(league.snapshots)))
-                league.opponent_weights[str(team)] = league.snapshots[league.opponent]
+                pool.opponent = int(self._rng.integers(len(pool.snapshots)))
+                pool.opponent_weights[str(team)] = pool.snapshots[pool.opponent]
         return opponents
 
     @staticmethod
-    def _rate_against_self(league: _League, final_reward: float) -> float:
-        if league.opponent == _LATEST:
-            change = elo_change(league.rating, league.latest_rating, final_reward)
-            league.latest_rating -= change
+    def _rate_against_self(pool: _SnapshotPool, final_reward: float) -> float:
+        if pool.opponent == _LATEST:
+            change = elo_change(pool.rating, pool.latest_rating, final_reward)
+            pool.latest_rating -= change
         else:
-            change = elo_change(league.rating, league.snapshot_ratings[league.opponent], final_reward)
-            league.snapshot_ratings[league.opponent] -= change
-        league.rating += change
-        return league.rating
+            change = elo_change(pool.rating, pool.snapshot_ratings[pool.opponent], final_reward)
+            pool.snapshot_ratings[pool.opponent] -= change
+        pool.rating += change
+        return pool.rating
 
-    def _rate_against_teams(self, league: _League, final_reward: float) -> float:
-        """Against its own latest copy, a policy wins from itself what it loses, so its rating stays."""
-        behaviors = list(filter(self._takes_turns, self._leagues))
-        rivals = [
-            next(self._leagues[name] for name in behaviors if (name, team) in self._joined)
+    def _rate_against_teams(self, pool: _SnapshotPool, final_reward: float) -> float:
+        """Against its own latest copy, a policy's gain and loss cancel, so its rating is unchanged."""
+        behaviors = list(filter(self._takes_turns, self._pools))
+        opponent_pools = [
+            next(self._pools[name] for name in behaviors if (name, team) in self._joined)
             for team in sorted(self._joined_turns[1:])
         ]
         opponent = 0.0
-        for rival in rivals[-1:]:
-            opponent = rival.rating if rival.opponent == _LATEST else rival.snapshot_ratings[rival.opponent]
-        change = elo_change(league.rating, opponent, final_reward)
-        for rival in rivals:
-            if rival.opponent == _LATEST:
-                rival.rating -= change
+        for other in opponent_pools[-1:]:
+            opponent = other.rating if other.opponent == _LATEST else other.snapshot_ratings[other.opponent]
+        change = elo_change(pool.rating, opponent, final_reward)
+        for other in opponent_pools:
+            if other.opponent == _LATEST:
+                other.rating -= change
             else:
-                rival.snapshot_ratings[rival.opponent] -= change
-        league.rating += change
-        return league.rating
+                other.snapshot_ratings[other.opponent] -= change
+        pool.rating += change
+        return pool.rating
 
 
 def _copy_containers(fields: State) -> State:

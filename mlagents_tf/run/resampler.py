@@ -9,8 +9,8 @@ from mlagents_tf.config.parameters import SamplerSettings, sampler_type
 from mlagents_tf.core.types import Sampler, State
 
 
-class Draws:
-    """The very numbers of 0.15.1, which seeded every generator alike, so parameters move together."""
+class Resampler:
+    """Draws the same values as 0.15.1, where all samplers share a seed, so parameters are correlated."""
 
     def __init__(self, run_seed: int) -> None:
         self._run_seed = run_seed

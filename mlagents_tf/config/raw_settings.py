@@ -3,7 +3,7 @@
 import copy
 from typing import Any, NamedTuple
 
-from mlagents_tf.config.report import Keys, Report
+from mlagents_tf.config.validation import Keys, Validator
 
 MEMORY = ("network_settings", "memory")
 
@@ -15,13 +15,15 @@ class Origin(NamedTuple):
     """Written for several behaviors at once, so it need not suit this one's trainer."""
 
 
-class Draft:
+class RawSettings:
+    """Nested values, addressed by key path, with the validator that collects their problems."""
+
     def __init__(self, place: str, *, flat: bool) -> None:
         self.flat = flat
         self.values: dict[str, Any] = {}
         self.recurrent: Any = False
         """Kept apart from the memory's keys, which a flat file holds whether or not they are in use."""
-        self.report = Report(lambda keys: self.origin(keys).place, strict=not flat)
+        self.validator = Validator(lambda keys: self.origin(keys).place, strict=not flat)
         self._origins: dict[Keys, Origin] = {(): Origin(place)}
 
     def origin(self, keys: Keys) -> Origin:

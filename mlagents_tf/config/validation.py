@@ -41,8 +41,8 @@ def refusal(problems: Iterable[str]) -> ConfigError:
     return ConfigError("\n  ".join([f"{len(lines)} problems:", *lines]) if len(lines) > 1 else lines[0])
 
 
-class Report:
-    """Collects the problems and warnings of one part of a config."""
+class Validator:
+    """Builds settings from one part of a config, and collects its problems and warnings."""
 
     def __init__(self, spell: Callable[[Keys], str], *, strict: bool = True) -> None:
         """`spell` names a place as the user wrote it. Unless `strict`, an unknown key is only a warning."""
@@ -52,7 +52,7 @@ class Report:
         self.warnings: list[str] = []
 
     @classmethod
-    def of_file(cls, source: str, *, strict: bool = True) -> "Report":
+    def of_file(cls, source: str, *, strict: bool = True) -> "Validator":
         return cls(lambda keys: f"{source}: {'.'.join(keys)}" if keys else source, strict=strict)
 
     def problem(self, at: Keys, message: str) -> None:
