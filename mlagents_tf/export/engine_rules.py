@@ -1,5 +1,10 @@
 """What Barracuda and Sentis import, and what they import but compute wrongly."""
 
+import math
+
+import onnx
+from onnx import numpy_helper
+
 from mlagents_tf.export.findings import Finding, Findings
 from mlagents_tf.export.model_file import Model, attribute
 from mlagents_tf.export.packages import BARRACUDA, BEFORE_2, PACKAGES, SENTIS
@@ -8,6 +13,7 @@ _OLDEST = ("0.15", "1.0")
 _BEFORE_BARRACUDA_3 = (*BEFORE_2, "2.0")
 _TO_CHANNELS_FIRST = [0, 3, 1, 2]
 _TO_CHANNELS_LAST = [0, 2, 3, 1]
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 _LARGEST_INT32 = 2**31 - 1
 _IGNORED_ATTRIBUTES: dict[str, dict[str, object]] = {
     "Gemm": {"alpha": 1.0, "beta": 1.0},
@@ -64,7 +70,7 @@ def oldest_barracuda(model: Model) -> Findings:
     for node in model.nodes_of("Slice"):
         if skipped.isdisjoint(node.output) and max(attribute(node, "ends") or [0]) > _LARGEST_INT32:
             yield Finding(_OLDEST, "A Slice has an open end.")
-    for node in model.nodes_of("Add", "Sub", "Mul", "Div"):
+    for node in model.nodes_of(*_ARITHMETIC):
         for constant in filter(None, map(model.constant_tensor, node.input)):
             if len(constant.dims) == 2 and constant.dims[0] == 1 < constant.dims[1]:
                 yield Finding(_OLDEST, f"{node.op_type} has a [1, n] constant; it must have rank 1.")
@@ -89,4 +95,83 @@ def images(model: Model) -> Findings:
         yield Finding(("2.0",), "Flatten on an image gives wrong numbers; use Reshape.", True)
 
 
-RULES = (known_ops, attributes, dense_layers, oldest_barracuda, images)
+def column_broadcasts(model: Model) -> Findings:
+    for node in model.nodes_of(*_ARITHMETIC):
+        shapes = [model.shape_of(name) for name in node.input if not model.constant_tensor(name)]
+        widths = {shape[1] for shape in shapes if len(shape) == 2 and isinstance(shape[1], int)}
+        if 1 in widths and len(widths) > 1:
+            reason = (
+                f"{node.op_type} broadcasts a [batch, 1] tensor, which gives wrong numbers when several "
+                "agents decide together. In a mask's sum, it lets forbidden actions through."
+            )
+            yield Finding(("0.15",), reason, True)
+
+
+def normalizer_before_lstm(model: Model) -> Findings:
+    if model.proto.producer_name == "tf2onnx":  # Barracuda gives these files to its older importer.
+        return
+    layers = {name for node in model.nodes_of("Gemm", "MatMul", "Conv") for name in node.output}
+    for lstm in model.nodes_of("LSTM"):
+        units, encoder = attribute(lstm, "hidden_size", 0), model.upstream(lstm.input[0])
+        for node in model.nodes_of(*_ARITHMETIC):
+            # Only arithmetic on the observation itself counts, not a layer's bias.
+            if node.output[0] not in encoder or layers & model.upstream(*node.input):
+                continue
+            for constant in filter(None, map(model.constant_tensor, node.input)):
+                if (width := math.prod(constant.dims)) > units:
+                    reason = (
+                        f"A normalizer of {width} values comes before an LSTM of {units} units, which fails "
+                        "the import; write it as a diagonal Gemm."
+                    )
+                    yield Finding(("1.9",), reason)
+
+
+def merged_outputs(model: Model) -> Findings:
+    """Sentis drops nodes that only copy, merges equal nodes, and then loses track of one of two outputs."""
+    outputs_by_scores: dict[str, list[str]] = {}
+    concatenated = set()
+    for name, port in model.outputs.items():
+        for node in model.lineage(port.tensor):
+            if node.op_type == "Concat" and len(node.input) == 1:
+                concatenated.add(name)
+            elif node.op_type != "Identity":
+                if node.op_type == "ArgMax":
+                    outputs_by_scores.setdefault(node.input[0], []).append(name)
+                break
+    for names in outputs_by_scores.values():
+        if len(names) > 1 and concatenated.intersection(names):
+            reason = "are the same ArgMax behind a Concat of one input, which fails the import."
+            yield Finding(SENTIS, f"{' and '.join(names)} {reason}")
+
+
+def _skips_first_value(model: Model, node: onnx.NodeProto) -> bool:
+    if node.op_type != "Slice":
+        return False
+    starts = model.constant_tensor(node.input[1]) if len(node.input) > 1 else None  # An input from opset 10.
+    return any(numpy_helper.to_array(starts) if starts else attribute(node, "starts", ()))
+
+
+def biased_noise(model: Model) -> Findings:
+    """Only a caution: the model runs, and Unity's own trainers write such models."""
+    if model.version == 2 and model.memory_size:  # The packages with Barracuda 3.0 refuse it anyway.
+        return
+    noises = {node.output[0] for node in model.nodes_of("RandomNormal", "RandomNormalLike")}
+    if any(noises.intersection(node.input) and not _skips_first_value(model, node) for node in model.nodes):
+        reason = (
+            "On Barracuda 3.0 (package 2.3), the first value of the random noise is biased, and with it the "
+            "first agent's first continuous action. Draw a spare value and drop it."
+        )
+        yield Finding((), reason)
+
+
+RULES = (
+    known_ops,
+    attributes,
+    dense_layers,
+    oldest_barracuda,
+    images,
+    column_broadcasts,
+    normalizer_before_lstm,
+    merged_outputs,
+    biased_noise,
+)

@@ -104,7 +104,7 @@ def memory(model: Model) -> Findings:
             BARRACUDA_FROM_2, "Barracuda sends a recurrent file whose producer is tf2onnx to an old importer."
         )
     for name in ("recurrent_in", "recurrent_out"):
-        shape = model.computed[name].shape if name in model.computed else ()
+        shape = model.shape_of(name)
         if len(shape) == 2:
             yield Finding(FROM_2, f"{name} has rank 2, not [batch, 1, size]: the memory is lost.", True)
         elif shape and isinstance(shape[-1], int) and shape[-1] != model.memory_size:

@@ -102,6 +102,11 @@ class Model:
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
             return self.inputs
 
+    def shape_of(self, tensor: str) -> tuple[int | str, ...]:
+        """Empty if it cannot be inferred."""
+        port = self.computed.get(tensor.removesuffix(":0"))
+        return port.shape if port else ()
+
     def _sizes(self, constant: str) -> tuple[int, ...]:
         values = self.constants.get(constant, np.zeros(0)).ravel()
         return tuple(int(value) for value in values if np.isfinite(value) and value)

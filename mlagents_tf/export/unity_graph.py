@@ -9,7 +9,7 @@ import tensorflow as tf
 from mlagents_tf.core.types import BehaviorSpec, SavedPolicy
 from mlagents_tf.export.conversion import Draft
 from mlagents_tf.export.network import build_network
-from mlagents_tf.export.unity_layers import PartwiseDense, encode, indicator, lstm_node
+from mlagents_tf.export.unity_layers import PartwiseDense, encode, gemm, indicator, lstm_node
 from mlagents_tf.graph.distributions import MASK_EPSILON, split_branches
 from mlagents_tf.graph.encoders import join
 from mlagents_tf.graph.layers import Dense
@@ -53,7 +53,7 @@ def _version_3(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, det
 
     draft.constants = {"version_number": _floats(3), "memory_size": _floats(memory_size)}
     if behavior.continuous:
-        sampled, likeliest = _continuous(draft, network, features, deterministic)
+        sampled, likeliest = _continuous(draft, network, features, deterministic, spare_noise=True)
         draft.outputs |= {"continuous_actions": sampled, "deterministic_continuous_actions": likeliest}
         draft.constants["continuous_action_output_shape"] = _floats(behavior.continuous)
     if behavior.branches:
@@ -71,7 +71,7 @@ def _version_2(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, det
         draft.input(f"visual_observation_{index}", channels, height, width)
         for index, (height, width, channels) in enumerate(behavior.cameras)
     ]
-    features = encode(network.encoder, images, vector)
+    features = encode(network.encoder, images, vector, feeds_lstm_node=network.cell is not None)
     masks = _masks(draft, behavior)
     if isinstance(cell := network.cell, LSTM):
         if behavior.branches:
@@ -81,7 +81,9 @@ def _version_2(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, det
 
     actions = {}
     if behavior.continuous:
-        actions["continuous"] = _continuous(draft, network, features, deterministic)[0]
+        # With a memory, version 2 loads only before package 2.0, and so never on Barracuda 3.0.
+        spare_noise = network.cell is None
+        actions["continuous"] = _continuous(draft, network, features, deterministic, spare_noise)[0]
     if behavior.branches:
         actions["discrete"] = join(
             [_log_probs(draft, *pair) for pair in zip(_logits(network, features), masks)]
@@ -111,11 +113,11 @@ def _previous_action(draft: Draft, branches: tuple[int, ...]) -> tf.Tensor:
     """[B, S] one-hots. One Gemm sets each branch's index against each of its choices."""
     spread = np.repeat(np.eye(len(branches), dtype=np.float32), branches, axis=1)
     choices = np.concatenate([np.arange(size, dtype=np.float32) for size in branches])
-    return indicator(tf.nn.bias_add(tf.matmul(draft.input("prev_action", len(branches)), spread), -choices))
+    return indicator(gemm(draft.input("prev_action", len(branches)), spread, -choices))
 
 
 def _continuous(
-    draft: Draft, network: PolicyNetwork, features: tf.Tensor, deterministic: bool
+    draft: Draft, network: PolicyNetwork, features: tf.Tensor, deterministic: bool, spare_noise: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The [B, A] action to take, and the likeliest."""
     network.mean = PartwiseDense(network.mean)
@@ -125,8 +127,19 @@ def _continuous(
     likeliest = network.finish(gaussian.mean)
     if deterministic:
         return likeliest, likeliest
-    noise = draft.native("RandomNormalLike", [gaussian.mean], gaussian.mean.shape)
-    return network.finish(gaussian.sample(noise)), likeliest
+    return network.finish(gaussian.sample(_noise(draft, gaussian.mean, spare_noise))), likeliest
+
+
+def _noise(draft: Draft, like: tf.Tensor, spare: bool) -> tf.Tensor:
+    """Standard normal values shaped as `like`, [B, A].
+
+    Barracuda 3.0 biases the first value of every draw. With `spare`, an extra first column takes that value
+    and is dropped.
+    """
+    if not spare:
+        return draft.native("RandomNormalLike", [like], like.shape)
+    wider = join([like[:, 0:1], like])
+    return draft.native("RandomNormalLike", [wider], wider.shape)[:, 1 : wider.shape[1]]
 
 
 def _logits(network: PolicyNetwork, features: tf.Tensor) -> list[tf.Tensor]:
@@ -140,7 +153,8 @@ def _weights(draft: Draft, logits: tf.Tensor) -> tf.Tensor:
 
 def _log_probs(draft: Draft, logits: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     allowed = _weights(draft, logits) * mask
-    total = draft.native("ReduceSum", [allowed], (None, 1), axes=[1], keepdims=1)
+    # The sum goes into every column: Barracuda 0.6 broadcasts a [B, 1] tensor wrongly when B is above 1.
+    total = gemm(allowed, np.ones((logits.shape[1], logits.shape[1]), np.float32))
     return tf.math.log(allowed / total + MASK_EPSILON)
 
 
@@ -152,6 +166,8 @@ def _indices(
     def choose(op: str, scores: list[tf.Tensor], **attributes: int) -> tf.Tensor:
         masked = [score * mask + (mask - 1.0) * -FORBIDDEN_SCORE for score, mask in zip(scores, masks)]
         indices = [draft.native(op, [score], (None, 1), tf.int64, **attributes) for score in masked]
+        if len(indices) == 1:  # Sentis cannot import two outputs that share a Concat of one input.
+            return indices[0]
         return draft.native("Concat", indices, (None, len(indices)), tf.int64, axis=1)
 
     likeliest = choose("ArgMax", logits, axis=1, keepdims=1)

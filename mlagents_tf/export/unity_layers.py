@@ -7,8 +7,19 @@ from mlagents_tf.export.conversion import Draft
 from mlagents_tf.export.network import JointEncoder
 from mlagents_tf.graph.encoders import CameraEncoder, Encoder, join
 from mlagents_tf.graph.layers import Dense
+from mlagents_tf.graph.normalizer import LIMIT, Normalizer
 from mlagents_tf.graph.recurrent import LSTM
 from mlagents_tf.graph.scans import FORGET_BIAS
+
+_MAX_SCALED_MEAN = 8.0
+"""In deviations. Beyond it, `x / deviation - mean / deviation` loses digits to cancellation in float32."""
+
+
+def gemm(
+    x: tf.Tensor, kernel: tf.Tensor | np.ndarray, bias: tf.Tensor | np.ndarray | None = None
+) -> tf.Tensor:
+    """[B, n] by [n, m] as one Gemm. It always has a bias, without which Barracuda 3.0 fails."""
+    return tf.nn.bias_add(tf.matmul(x, kernel), tf.zeros(kernel.shape[1]) if bias is None else bias)
 
 
 class PartwiseDense(Dense):
@@ -21,8 +32,8 @@ class PartwiseDense(Dense):
         parts = list(x.op.inputs)[:-1] if x.op.type == "ConcatV2" else [x]
         products, start = [], 0
         for part in parts:
-            bias = tf.zeros(self.kernel.shape[1]) if start or self.bias is None else self.bias
-            products.append(tf.nn.bias_add(tf.matmul(part, self.kernel[start : start + part.shape[1]]), bias))
+            rows = self.kernel[start : start + part.shape[1]]
+            products.append(gemm(part, rows, None if start else self.bias))
             start += part.shape[1]
         return sum(products[1:], products[0])
 
@@ -38,7 +49,24 @@ def _flat_features(camera: CameraEncoder, images: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.transpose(maps, [0, 3, 1, 2]), [-1, camera.flat_size])
 
 
-def encode(encoder: Encoder, images: list[tf.Tensor], vector: tf.Tensor | None) -> tf.Tensor:
+def _normalize_with_gemm(normalizer: Normalizer, vector: tf.Tensor) -> tf.Tensor:
+    """`normalizer(vector)` through diagonal matrices, [B, V] to [B, V]."""
+    mean, squares, count = map(tf.get_static_value, (normalizer.mean, normalizer.squares, normalizer.count))
+    deviation = np.sqrt(squares / (np.float32(count) + 1))
+
+    def clip(x: tf.Tensor, limit: float) -> tf.Tensor:
+        return tf.maximum(tf.minimum(x, limit), -limit)
+
+    if (np.abs(mean) > _MAX_SCALED_MEAN * deviation).any():
+        # Subtract first. This clip changes no result, but stops Barracuda from fusing the two Gemms.
+        centered = gemm(vector, np.eye(len(mean), dtype=np.float32), -mean)
+        vector, mean = clip(centered, 2 * LIMIT * float(deviation.max())), np.zeros_like(mean)
+    return clip(gemm(vector, np.diag(1 / deviation), -mean / deviation), LIMIT)
+
+
+def encode(
+    encoder: Encoder, images: list[tf.Tensor], vector: tf.Tensor | None, *, feeds_lstm_node: bool = False
+) -> tf.Tensor:
     """What `encoder` computes, from channels-first images. It reorders its kernels: call it once."""
     parts, joint_rows = [], np.zeros(0, int)
     for camera, image in zip(encoder.cameras, images):
@@ -48,7 +76,10 @@ def encode(encoder: Encoder, images: list[tf.Tensor], vector: tf.Tensor | None) 
             first.kernel = tf.gather(first.kernel, rows)
         parts.append(camera.stack(_flat_features(camera, image)))
     if encoder.vector:
-        parts.append(encoder.vector(encoder.normalizer(vector) if encoder.normalizer else vector))
+        if normalizer := encoder.normalizer:
+            # Before an LSTM node, Barracuda 1.3 cannot import a Sub or Div by a vector of constants.
+            vector = _normalize_with_gemm(normalizer, vector) if feeds_lstm_node else normalizer(vector)
+        parts.append(encoder.vector(vector))
     if not isinstance(encoder, JointEncoder):
         return join(parts)
     first = encoder.stack.layers[0] = PartwiseDense(encoder.stack.layers[0])

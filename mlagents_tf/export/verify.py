@@ -131,12 +131,21 @@ def _check_memory(live: _LivePolicy, columns: Arrays, actual: Arrays) -> np.ndar
     return state
 
 
+def _sampler_inputs(model: Model) -> list[str]:
+    """The tensor that each branch's Multinomial draws from. Empty if the model samples no branch."""
+    if not model.nodes_of("Multinomial"):
+        return []
+    last = model.lineage("discrete_actions")[0]
+    return [
+        model.lineage(name)[0].input[0] for name in (last.input if last.op_type == "Concat" else last.output)
+    ]
+
+
 def verify(model: Model, policy: SavedPolicy) -> None:
     """Raises ExportError unless actions, chances and memories agree over a few steps."""
     behavior, rng = policy.spec.behavior, np.random.default_rng(0)
     noises = [node.output[0] for node in model.nodes_of("RandomNormalLike")]
-    samplers = model.lineage("discrete_actions")[0].input if model.nodes_of("Multinomial") else []
-    scores = [model.lineage(name)[0].input[0] for name in samplers]
+    scores = _sampler_inputs(model)
     session = Session(model, rng, noises + scores)
     memory = np.zeros((max(_AGENTS), policy.spec.memory_size), np.float32)
     with closing(Runtime()) as runtime:
@@ -145,8 +154,9 @@ def verify(model: Model, policy: SavedPolicy) -> None:
             # Both start each step from the model's memory, so that rounding cannot build up.
             columns = _situation(policy, agents, rng) | {"memory": memory[:agents]}
             actual = session.run(_model_inputs(model, policy, columns))
-            columns["noise"] = actual[noises[0]] if noises else np.zeros((agents, behavior.continuous))
             if behavior.continuous:
+                drawn = actual[noises[0]] if noises else np.zeros((agents, behavior.continuous))
+                columns["noise"] = drawn[:, -behavior.continuous :]  # Without the spare column.
                 _check_continuous(live, columns, actual)
             if behavior.branches and model.version == 3:
                 _check_choices(live, columns, actual, behavior.branches, [actual[name] for name in scores])

@@ -49,12 +49,13 @@ def assert_follows_the_rules(path, version):
     assert all(port.type.tensor_type.shape.dim[0].dim_param for port in model.graph.input)
     assert {port.type.tensor_type.elem_type for port in model.graph.input} == {onnx.TensorProto.FLOAT}
     assert {"version_number", "memory_size"} <= {n.output[0] for n in nodes if n.op_type == "Constant"}
-    extra = set() if version == 3 else {"LSTM", "Squeeze", "Unsqueeze", "ReduceSum"}
+    extra = set() if version == 3 else {"LSTM", "Squeeze", "Unsqueeze"}
     assert ops <= set(VERSION_3_OPS.split()) | extra
     makers = {node.output[0]: node.op_type for node in nodes}
     for node in nodes:
         attributes = {entry.name: onnx.helper.get_attribute_value(entry) for entry in node.attribute}
         assert "auto_pad" not in attributes
+        assert node.op_type != "Concat" or len(node.input) > 1
         if node.op_type == "Slice":
             assert attributes["axes"] == [1] and 0 <= attributes["starts"][0] < attributes["ends"][0] < 100
         if node.op_type == "Gemm":
