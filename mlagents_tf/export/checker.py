@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from mlagents_tf.export import engine_rules, loader_rules
+from mlagents_tf.export import loader_rules, runtime_rules
 from mlagents_tf.export.findings import Finding
 from mlagents_tf.export.model_file import Model, Port, not_a_model, read_model
 from mlagents_tf.export.packages import EVERY, FROM_2, PACKAGES
 
 
 def check(model: Model) -> list[Finding]:
-    rules = loader_rules.RULES + engine_rules.RULES
+    rules = loader_rules.RULES + runtime_rules.RULES
     return list(dict.fromkeys(finding for rule in rules for finding in rule(model)))
 
 
@@ -33,7 +33,7 @@ def signature(model: Model) -> dict[str, Any]:
 def describe_model(model: Model) -> dict[str, Any]:
     findings = check(model)
     reasons = {name: [found.reason for found in findings if name in found.packages] for name in PACKAGES}
-    # A trap on packages that refuse the model's version anyway is no news.
+    # Leave out silent failures on packages that would refuse this model's version anyway.
     of_version = FROM_2 if model.version == 3 else EVERY
     silent = [found.reason for found in findings if found.silent and set(found.packages) & set(of_version)]
     return {

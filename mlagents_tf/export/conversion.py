@@ -12,38 +12,38 @@ from tf2onnx import optimizer
 from tf2onnx.tfonnx import process_tf_graph
 
 from mlagents_tf import __version__
-from mlagents_tf.export.frozen import prune
+from mlagents_tf.export.frozen import extract_sub_graph
 from mlagents_tf.export.model_file import attribute
 from mlagents_tf.graph.runtime import Runtime
 
 OPSET = 9
 _IR_VERSION = 4
-# The others would merge outputs that must stay apart, or only cost time.
+# tf2onnx's other optimizers would merge outputs that must stay apart, or only cost time.
 _OPTIMIZERS = {"constants": optimizer.ConstFoldOptimizer}
-# Every Transpose turns an image's channels first or last, and ONNX's convolutions and pools want them
-# first. Between those there are only elementwise ops, so without any Transpose they are first throughout.
-_NEEDLESS_OPS = ("Identity", "Transpose")
+# tf2onnx wraps each convolution and pool in Transposes, to channels first and back. Only elementwise ops lie
+# between those layers, so dropping every Transpose leaves images channels first throughout, as Unity needs.
+_DROPPED_OPS = ("Identity", "Transpose")
 
 Shape = Sequence[int | None]
 
 
-class Draft:
-    """A model being written. Build it inside `runtime.graph`, then call `convert`."""
+class ModelBuilder:
+    """Collects an ONNX model's inputs, nodes and outputs. Use it in `runtime.graph`, then `convert`."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._inputs: dict[str, tf.Tensor] = {}
-        self._native: list[onnx.NodeProto] = []
+        self._onnx_nodes: list[onnx.NodeProto] = []
         self._initializers: list[onnx.TensorProto] = []
         self.outputs: dict[str, tf.Tensor] = {}
         self.constants: dict[str, np.ndarray] = {}
 
     def input(self, name: str, *shape: int) -> tf.Tensor:
-        """float32 [batch, *shape]."""
+        """Declare a float32 input of shape [batch, *shape]."""
         self._inputs[name] = tf.compat.v1.placeholder(tf.float32, (None, *shape), name)
         return self._inputs[name]
 
-    def native_outputs(
+    def add_multi_output_node(
         self,
         op: str,
         inputs: Sequence[tf.Tensor | np.ndarray | None],
@@ -60,10 +60,12 @@ class Draft:
                 self._initializers.append(numpy_helper.from_array(value, names[-1]))
             else:
                 names.append("" if value is None else value.name)
-        self._native.append(helper.make_node(op, names, [output.name for output in outputs], **attributes))
+        self._onnx_nodes.append(
+            helper.make_node(op, names, [output.name for output in outputs], **attributes)
+        )
         return outputs
 
-    def native(
+    def add_node(
         self,
         op: str,
         inputs: Sequence[tf.Tensor | np.ndarray],
@@ -71,14 +73,15 @@ class Draft:
         result_type: tf.DType = tf.float32,
         **attributes: Any,
     ) -> tf.Tensor:
-        return self.native_outputs(op, inputs, [shape], result_type, **attributes)[0]
+        """`add_multi_output_node` for a node with one output."""
+        return self.add_multi_output_node(op, inputs, [shape], result_type, **attributes)[0]
 
     def convert(self) -> onnx.ModelProto:
         written = {tensor.name for tensor in self._initializers} | {""}
-        wanted = [name for node in self._native for name in node.input if name not in written]
+        wanted = [name for node in self._onnx_nodes for name in node.input if name not in written]
         converted = _convert(self._runtime, [*wanted, *(tensor.name for tensor in self.outputs.values())])
         initializers = {tensor.name: tensor for tensor in (*converted.initializer, *self._initializers)}
-        nodes = self._name_ports([*converted.node, *self._native])
+        nodes = self._name_ports([*converted.node, *self._onnx_nodes])
         for node in nodes:
             _simplify(node, initializers)
         nodes = _fuse_dense_layers(nodes)
@@ -106,8 +109,8 @@ class Draft:
 
     def _name_ports(self, nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
         """Give the inputs and outputs Unity's names, and drop the nodes that change no value."""
-        copies = {node.output[0]: node.input[0] for node in nodes if node.op_type in _NEEDLESS_OPS}
-        nodes = [node for node in nodes if node.op_type not in _NEEDLESS_OPS]
+        copies = {node.output[0]: node.input[0] for node in nodes if node.op_type in _DROPPED_OPS}
+        nodes = [node for node in nodes if node.op_type not in _DROPPED_OPS]
 
         def original(name: str) -> str:
             return original(copies[name]) if name in copies else name
@@ -135,7 +138,7 @@ def _convert(runtime: Runtime, tensors: list[str]) -> onnx.GraphProto:
     outputs = [
         n for n in dict.fromkeys(tensors) if runtime.graph.get_tensor_by_name(n).op.type != "Placeholder"
     ]
-    graph_def = prune(_fold_constants(runtime), outputs)
+    graph_def = extract_sub_graph(_fold_constants(runtime), [name.partition(":")[0] for name in outputs])
     inputs = [f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"]
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
@@ -144,7 +147,7 @@ def _convert(runtime: Runtime, tensors: list[str]) -> onnx.GraphProto:
 
 
 def _fold_constants(runtime: Runtime) -> tf.compat.v1.GraphDef:
-    """The graph, with whatever depends on no placeholder worked out, so that no importer has to."""
+    """The graph, with each tensor that depends on no placeholder replaced by its value."""
     varying: set[tf.Operation] = set()
     fixed: dict[str, tf.Tensor] = {}
     for op in runtime.graph.get_operations():
@@ -163,8 +166,9 @@ def _fold_constants(runtime: Runtime) -> tf.compat.v1.GraphDef:
 
 
 def _simplify(node: onnx.NodeProto, initializers: dict[str, onnx.TensorProto]) -> None:
-    """Rewrite a node in the one form that every engine reads."""
-    if node.op_type == "Slice":  # Only columns are ever cut. tf2onnx adds the batch axis with an open end.
+    """Rewrite a node in the one form that every Unity runtime imports."""
+    if node.op_type == "Slice":
+        # Keep only the column axis: tf2onnx gives the batch axis an open end that fails on Barracuda 1.0.
         bounds = {name: attribute(node, name)[-1:] for name in ("axes", "starts", "ends")}
         node.ClearField("attribute")
         node.attribute.extend(helper.make_attribute(name, value) for name, value in bounds.items())

@@ -15,21 +15,21 @@ from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
 from mlagents_tf.envs.base import Environment, Report
 from mlagents_tf.export.model_file import Model, read_model
-from mlagents_tf.export.pilot import Pilot, misfit
+from mlagents_tf.export.onnx_policy import OnnxPolicy, mismatch
 from mlagents_tf.graph.startup import import_tensorflow
 
 CONFIDENCE = 0.95
-_PATIENCE = 10_000
-"""Steps of the environment without a word from a behavior or an agent, after which it is taken as gone."""
+_MAX_SILENT_STEPS = 10_000
+"""A behavior or agent that sends nothing for this many environment steps is taken to be gone."""
 _PROGRESS_SECONDS = 10
 
-ModelMaker = Callable[[BehaviorSpec], Model]
+ModelFactory = Callable[[BehaviorSpec], Model]
 Agent = tuple[str, int]
 
 logger = logging.getLogger(__name__)
 
 
-class Tally:
+class EpisodeReturns:
     """The returns of the first `episodes` episodes to start. The first to end would favour short ones."""
 
     def __init__(self, episodes: int) -> None:
@@ -40,7 +40,8 @@ class Tally:
 
     def add(self, behavior: str, steps: Steps, now: int) -> None:
         rows = zip(steps.done.tolist(), steps.agent_id.tolist(), steps.reward.tolist())
-        for done, agent_id, reward in sorted(rows, key=lambda row: not row[0]):  # Endings, then fresh starts.
+        # An agent can end one episode and start the next in the same step, so endings come first.
+        for done, agent_id, reward in sorted(rows, key=lambda row: not row[0]):
             agent = behavior, agent_id
             if agent in self._counted:
                 self._counted[agent] += reward
@@ -58,12 +59,12 @@ class Tally:
     def drop_lost(self, players: Iterable[int], now: int) -> None:
         """Give up on episodes that will never end. Later ones take their places."""
         for agent in list(self._counted):
-            if agent[1] >> PLAYER_SHIFT in players or now - self._last_seen[agent] > _PATIENCE:
+            if agent[1] >> PLAYER_SHIFT in players or now - self._last_seen[agent] > _MAX_SILENT_STEPS:
                 logger.warning("An agent left in mid-episode. Another episode is played in its place.")
                 del self._counted[agent], self._last_seen[agent]
 
 
-def open_policy(path: Path, behavior: str | None) -> tuple[ModelMaker, str]:
+def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:
     """Read `path` now, so that a bad one starts no player. Also returns the behavior that it is named for."""
     if path.suffix.lower() == ".onnx" and not path.is_dir():
         model = read_model(path)
@@ -86,7 +87,7 @@ def open_policy(path: Path, behavior: str | None) -> tuple[ModelMaker, str]:
 def _find_behavior(env: Environment, wanted: str | None, hint: str) -> tuple[str, Report]:
     """The behavior's name, with a team only if `wanted` has one, and the first report that mentions it."""
     report = env.reset()
-    for _ in range(_PATIENCE):
+    for _ in range(_MAX_SILENT_STEPS):
         names = sorted({split_team(name)[0] for name in env.specs})
         if wanted in names or wanted in env.specs:
             return str(wanted), report
@@ -106,7 +107,7 @@ def _find_behavior(env: Environment, wanted: str | None, hint: str) -> tuple[str
 
 def play(
     env: Environment,
-    policy: tuple[ModelMaker, str],
+    policy: tuple[ModelFactory, str],
     behavior: str | None,
     episodes: int,
     rng: np.random.Generator | None,
@@ -114,25 +115,25 @@ def play(
     """The behavior's teams play `policy`, deterministically without `rng`. Other behaviors get zeros."""
     make_model, hint = policy
     behavior, report = _find_behavior(env, behavior, hint)
-    pilots: dict[str, Pilot] = {}
-    tally, now, last_progress = Tally(episodes), 0, time.monotonic()
+    onnx_policies: dict[str, OnnxPolicy] = {}
+    counted, now, last_progress = EpisodeReturns(episodes), 0, time.monotonic()
     while True:
         actions = {}
-        tally.drop_lost(report.lost_players, now)
+        counted.drop_lost(report.lost_players, now)
         for name, steps in report.steps.items():
             if behavior not in (name, split_team(name)[0]):
                 continue
-            if name not in pilots:
+            if name not in onnx_policies:
                 model = make_model(env.specs[name])
-                if reason := misfit(model, env.specs[name]):
+                if reason := mismatch(model, env.specs[name]):
                     raise InputError(f"The model of {hint} cannot play {behavior}: {reason}.")
-                pilots[name] = Pilot(model, env.specs[name], rng)
-            tally.add(name, steps, now)
-            actions[name] = pilots[name].act(steps)
-        if len(tally.returns) >= episodes:
-            return {"behavior": behavior, **summarize(tally.returns)}
+                onnx_policies[name] = OnnxPolicy(model, env.specs[name], rng)
+            counted.add(name, steps, now)
+            actions[name] = onnx_policies[name].act(steps)
+        if len(counted.returns) >= episodes:
+            return {"behavior": behavior, **summarize(counted.returns)}
         if time.monotonic() - last_progress > _PROGRESS_SECONDS:
-            logger.info("%d of %d episodes have ended.", len(tally.returns), episodes)
+            logger.info("%d of %d episodes have ended.", len(counted.returns), episodes)
             last_progress = time.monotonic()
         env.send(actions)
         report, now = env.receive(), now + 1

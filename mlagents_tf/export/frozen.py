@@ -1,7 +1,7 @@
 """`frozen_graph_def.pb`, and the other graphs that the legacy trainers left beside a checkpoint."""
 
+import inspect
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,9 @@ _VARIABLE = re.compile(
     r"|global_step|memory_size"
 )
 
+# Unwrapped, because its decorator prints a deprecation notice that users can do nothing about.
+extract_sub_graph = inspect.unwrap(tf.compat.v1.graph_util.extract_sub_graph)
+
 
 def frozen_graph(policy: SavedPolicy) -> tf.compat.v1.GraphDef:
     spec, behavior = policy.spec, policy.spec.behavior
@@ -35,23 +38,11 @@ def frozen_graph(policy: SavedPolicy) -> tf.compat.v1.GraphDef:
         roots += [tf.constant(value, tf.int32, name=name) for name, value in constants.items()]
         if spec.memory_size:  # Callers feed it, though it is always 1 when acting.
             roots.append(tf.compat.v1.placeholder(tf.int32, name="sequence_length"))
-    return prune(graph.as_graph_def(), [tensor.op.name for tensor in roots])
+    return extract_sub_graph(graph.as_graph_def(), [tensor.op.name for tensor in roots])
 
 
 def write_frozen_graph(policy: SavedPolicy, path: Path) -> None:
     write_bytes(Path(path), frozen_graph(policy).SerializeToString())
-
-
-def prune(graph: tf.compat.v1.GraphDef, roots: Iterable[str]) -> tf.compat.v1.GraphDef:
-    """Only the nodes that `roots` need."""
-    nodes = {node.name: node for node in graph.node}
-    needed: set[str] = set()
-    pending = list(roots)
-    while pending:
-        if (name := pending.pop().lstrip("^").partition(":")[0]) not in needed:
-            needed.add(name)
-            pending += nodes[name].input
-    return tf.compat.v1.GraphDef(node=[n for n in graph.node if n.name in needed], versions=graph.versions)
 
 
 def _read_graph(path: Path) -> tf.compat.v1.GraphDef:

@@ -64,5 +64,5 @@ def as_lines(description: Description, indent: str = "") -> Iterator[str]:
         yield f"{indent}Unity packages:"
         for name, package in PACKAGES.items():
             reasons = description["fails_on"].get(name, [])
-            yield f"{indent}  {package.releases} ({package.engine}): {'no' if reasons else 'yes'}"
+            yield f"{indent}  {package.releases} ({package.runtime}): {'no' if reasons else 'yes'}"
             yield from (f"{indent}    {reason}" for reason in reasons)

@@ -50,9 +50,10 @@ def rename_joint_encoder(weights: Weights, scope: str) -> Weights:
 
 
 def _from_old_ppo(old: Weights) -> Weights:
-    """Curiosity's and GAIL's networks are left out: their layers were numbered together with the policy's."""
+    """PPO's weights, without curiosity's and GAIL's, whose layers were numbered along with the policy's."""
     is_continuous = "log_sigma_squared" in old
-    critic_stream = "main_graph_1" if is_continuous else "main_graph_0"  # A discrete policy shared its own.
+    # A continuous policy's critic had its own encoder; a discrete policy's shared the policy's.
+    critic_stream = "main_graph_1" if is_continuous else "main_graph_0"
     new = {}
     for name, value in old.items():
         if name.startswith("main_graph_0"):
@@ -75,7 +76,7 @@ def _from_old_ppo(old: Weights) -> Weights:
 
 
 def _split_shared_lstm(old: Weights, choices: int) -> Weights:
-    """A copy each for the policy and the critic, which no longer reads the previous action."""
+    """Copy the shared LSTM for the policy and the critic. The critic's drops the previous action's rows."""
     kernel, bias = (old.get(f"lstm/rnn/basic_lstm_cell/{part}") for part in ("kernel", "bias"))
     if kernel is None or bias is None:
         return {}

@@ -19,7 +19,7 @@ class Location(NamedTuple):
     folder: Path
     prefix: Path | None
     frozen: Path | None
-    """To read if there is no prefix, or if its weights are gone."""
+    """The frozen graph to read if there is no checkpoint prefix, or if its weights cannot be read."""
 
 
 def step_in_name(prefix: Path) -> int:
@@ -83,7 +83,7 @@ def locate(path: Path, behavior: str | None = None) -> Location:
     prefix = path.with_name(_CHECKPOINT_PART.sub("", path.name) or path.name)
     if any(part.is_file() for part in bundle_files(prefix)):
         frozen = path.parent / FROZEN_NAME
-        # The frozen graph is of the current checkpoint, and stands in for no other.
+        # A frozen graph holds the current checkpoint's weights, so it can replace only that checkpoint.
         is_of_prefix = frozen.is_file() and not bundle_files(prefix)[0].is_file()
         is_of_prefix = is_of_prefix and listed_checkpoints(path.parent)[:1] == [prefix]
         return Location(path.parent, prefix, frozen if is_of_prefix else None)

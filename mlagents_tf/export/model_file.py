@@ -65,7 +65,7 @@ class Model:
     def nodes_of(self, *op_types: str) -> list[onnx.NodeProto]:
         return [node for node in self.nodes if node.op_type in op_types]
 
-    def lineage(self, tensor: str) -> list[onnx.NodeProto]:
+    def first_input_chain(self, tensor: str) -> list[onnx.NodeProto]:
         """The nodes behind `tensor` along their first inputs, nearest first."""
         nodes: list[onnx.NodeProto] = []
         while (node := self._producers.get(tensor)) and len(nodes) < len(self.nodes):
@@ -84,7 +84,7 @@ class Model:
         return seen
 
     def constant_tensor(self, name: str) -> onnx.TensorProto | None:
-        for node in self.lineage(name):
+        for node in self.first_input_chain(name):
             if node.op_type != "Identity":
                 return attribute(node, "value") if node.op_type == "Constant" else None
             name = node.input[0]
@@ -103,7 +103,7 @@ class Model:
             return self.inputs
 
     def shape_of(self, tensor: str) -> tuple[int | str, ...]:
-        """Empty if it cannot be inferred."""
+        """The tensor's inferred shape; empty if inference fails."""
         port = self.computed.get(tensor.removesuffix(":0"))
         return port.shape if port else ()
 
@@ -113,7 +113,7 @@ class Model:
 
     @property
     def version(self) -> int:
-        """0 if the file has none."""
+        """The constant `version_number`; 0 if the file has none."""
         return sum(self._sizes("version_number"))
 
     @property

@@ -38,7 +38,7 @@ class JointEncoder(Encoder):
 
 
 def build_network(policy: SavedPolicy, store_type: type[Constants] = Constants) -> PolicyNetwork:
-    """In the default graph."""
+    """Build the policy's network in the default graph, with its weights as constants."""
     if f"{JOINT_ENCODER}/hidden_0/kernel" not in policy.weights:
         return PolicyNetwork(store_type(policy.weights), policy.spec, np.int64)
     # After a joint encoder, the network is that of a policy with one wide vector.

@@ -1,4 +1,4 @@
-"""The releases of Unity's ML-Agents package, grouped by what their loader and engine accept."""
+"""The releases of Unity's ML-Agents package, grouped by what their loader and runtime accept."""
 
 import re
 from dataclasses import dataclass
@@ -28,13 +28,13 @@ class Package:
     """The best-known release of the group."""
     first: tuple[int, int]
     releases: str
-    engine: str
+    runtime: str
     ops: frozenset[str]
 
 
 PACKAGES = {
-    name: Package(name, first, releases, engine, frozenset(ops.split()))
-    for name, first, releases, engine, ops in [
+    name: Package(name, first, releases, runtime, frozenset(ops.split()))
+    for name, first, releases, runtime, ops in [
         ("0.15", (0, 15), "0.15", "Barracuda 0.6", _BARRACUDA_0_6),
         ("1.0", (1, 0), "1.0 to 1.6", "Barracuda 1.0", _BARRACUDA_1_0),
         ("1.9", (1, 7), "1.7 to 1.9", "Barracuda 1.3", _BARRACUDA_1_3),

@@ -13,8 +13,8 @@ from mlagents_tf.core.types import BehaviorSpec, pixels
 from mlagents_tf.export.model_file import Model, attribute
 
 _RANDOM_OPS = ("Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
-_NO_DEVIATION = 1e-30  # C++ leaves a deviation of exactly 0 undefined.
-_FATAL_ONLY = 4
+_NO_DEVIATION = 1e-30  # onnxruntime uses std::normal_distribution, which is undefined for 0.
+_FATAL_ONLY = 4  # A log severity of onnxruntime's.
 
 
 def observation_inputs(
@@ -33,7 +33,7 @@ def observation_inputs(
     }
 
 
-def _without_chance(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+def _deterministic_nodes(node: onnx.NodeProto) -> list[onnx.NodeProto]:
     """Nodes that give a random node's likeliest result."""
     if node.op_type == "Multinomial":
         best, dtype = f"{node.output[0]}/likeliest", attribute(node, "dtype", onnx.TensorProto.INT32)
@@ -53,7 +53,10 @@ def _set_attribute(node: onnx.NodeProto, name: str, value: float) -> None:
 
 
 class Session:
-    """Also returns the inner tensors `watched`. Without `rng`, random nodes give their likeliest results."""
+    """Computes a model's outputs and the inner tensors that `watched` names.
+
+    Without `rng`, random nodes give their likeliest results.
+    """
 
     def __init__(self, model: Model, rng: np.random.Generator | None, watched: Sequence[str] = ()) -> None:
         self._inputs = model.inputs
@@ -65,7 +68,7 @@ class Session:
                 _set_attribute(node, "seed", float(rng.integers(1, 2**24)) if rng else 1.0)
         if rng is None:
             proto.graph.ClearField("node")
-            proto.graph.node.extend(new for node in nodes for new in _without_chance(node))
+            proto.graph.node.extend(new for node in nodes for new in _deterministic_nodes(node))
         for output in proto.graph.output:  # Unity ignores declared shapes, and its own models get them wrong.
             output.type.tensor_type.ClearField("shape")
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched)
@@ -79,7 +82,7 @@ class Session:
             self._session = onnxruntime.InferenceSession(
                 proto.SerializeToString(), options, ["CPUExecutionProvider"]
             )
-        except Exception as error:  # Its error types share no base.
+        except Exception as error:  # onnxruntime's error types share no base class.
             raise InputError(f"onnxruntime cannot load the model: {error}") from error
 
     def run(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

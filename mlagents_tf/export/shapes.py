@@ -37,12 +37,13 @@ class NetworkShape:
     continuous: int
     branches: tuple[int, ...]
     channels: tuple[int, ...]
-    """Of each camera; 0 if it has no convolution to tell."""
+    """Each camera's channel count; 0 if its encoder has no convolution to read that from."""
     input_sizes: tuple[int, ...]
-    """Of each camera's dense stack, then of the vector's; or of the one joint stack."""
+    """The input width of each camera's dense stack, then the vector's; or of the joint stack alone."""
     is_joint: bool
+    """Whether one dense stack reads all sensors together, as in SAC up to 0.14."""
     vector_size: int | None
-    """None if a joint stack hides it."""
+    """The vector sensors' total width; None if a joint stack hides it."""
 
     def spec(self, sensors: Sequence[SensorSpec]) -> PolicySpec:
         return PolicySpec(
@@ -59,7 +60,7 @@ class NetworkShape:
     def flat_sizes(self, cameras: Sequence[tuple[int, ...]]) -> list[int]:
         return [_flat_size(self.vis_encode_type, *shape) for shape in cameras]
 
-    def misfit(self, sensors: Sequence[SensorSpec]) -> str | None:
+    def mismatch(self, sensors: Sequence[SensorSpec]) -> str | None:
         """Why the network cannot read `sensors`; None if it can."""
         given = BehaviorSpec(tuple(sensors))
         if len(given.cameras) != len(self.channels):
@@ -107,7 +108,7 @@ def _camera_kinds(weights: Weights) -> list[tuple[str, int]]:
 
 
 def trainer_of(names: Sequence[str]) -> Literal["ppo", "sac"]:
-    """From variable names. A discrete policy without its critic looks like PPO's, and acts the same."""
+    """The algorithm, judged by variable names. A discrete SAC policy without its critic passes as PPO."""
     signs = ("log_ent_coef", "policy/log_std/kernel", f"{JOINT_ENCODER}/hidden_0/kernel")
     return "sac" if any(name in names for name in signs) else "ppo"
 

@@ -67,7 +67,7 @@ def read_source(path: Path, behavior: str | None = None) -> Source:
     if recorded is None:
         return Source(origin, weights, shape, step, None, None)
     actions = recorded.behavior.continuous, recorded.behavior.branches
-    if actions != (shape.continuous, shape.branches) or shape.misfit(recorded.behavior.sensors):
+    if actions != (shape.continuous, shape.branches) or shape.mismatch(recorded.behavior.sensors):
         logger.warning("Ignoring the policy.json beside %s: it describes another network.", origin)
         return Source(origin, weights, shape, step, None, None)
     if not shape.continuous:  # A discrete policy's frozen graph does not show its trainer.
@@ -89,7 +89,7 @@ def _read_tensors(location: Location) -> tuple[Path, Weights]:
 
 
 def _indexed_names(prefix: Path | None) -> list[str]:
-    """A checkpoint's variable names, which outlive its data file."""
+    """The variable names in a checkpoint's index, which can be read without its data file."""
     if prefix is None or not bundle_files(prefix)[1].is_file():
         return []
     try:
@@ -101,7 +101,7 @@ def _indexed_names(prefix: Path | None) -> list[str]:
 def with_sensors(source: Source, sensors: Sequence[SensorSpec] | None) -> SavedPolicy:
     if sensors is None:
         sensors = source.sensors or _assume_sensors(source)
-    if reason := source.shape.misfit(sensors):
+    if reason := source.shape.mismatch(sensors):
         raise InputError(f"The sensors {format_sensors(sensors)} do not fit {source.path}: {reason}.")
     weights = source.weights
     if source.shape.is_joint and len(sensors) == 1:
@@ -126,7 +126,7 @@ def _sensors_from_graphs(source: Source) -> list[SensorSpec] | None:
         size = shape.vector_size
         size = shape.input_sizes[0] - sum(shape.flat_sizes(cameras)) if size is None else size
         sensors = [*map(SensorSpec, cameras), *([SensorSpec((size,))] if size > 0 else [])]
-        if not shape.misfit(sensors):
+        if not shape.mismatch(sensors):
             return sensors
     return None
 

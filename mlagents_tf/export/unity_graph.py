@@ -7,7 +7,7 @@ import onnx
 import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, SavedPolicy
-from mlagents_tf.export.conversion import Draft
+from mlagents_tf.export.conversion import ModelBuilder
 from mlagents_tf.export.network import build_network
 from mlagents_tf.export.unity_layers import PartwiseDense, encode, gemm, indicator, lstm_node
 from mlagents_tf.graph.distributions import MASK_EPSILON, split_branches
@@ -22,28 +22,30 @@ FORBIDDEN_SCORE = -1e8
 
 def build_model(policy: SavedPolicy, version: int, deterministic: bool) -> onnx.ModelProto:
     with closing(Runtime()) as runtime, runtime.graph.as_default():
-        draft = Draft(runtime)
+        builder = ModelBuilder(runtime)
         write = _version_3 if version == 3 else _version_2
-        write(draft, build_network(policy), policy.spec.behavior, deterministic)
-        return draft.convert()
+        write(builder, build_network(policy), policy.spec.behavior, deterministic)
+        return builder.convert()
 
 
-def _version_3(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, deterministic: bool) -> None:
+def _version_3(
+    builder: ModelBuilder, network: PolicyNetwork, behavior: BehaviorSpec, deterministic: bool
+) -> None:
     sensors = [
-        draft.input(f"obs_{index}", *sensor.shape[-1:], *sensor.shape[:-1])
+        builder.input(f"obs_{index}", *sensor.shape[-1:], *sensor.shape[:-1])
         for index, sensor in enumerate(behavior.sensors)
     ]
     vectors = [tensor for tensor in sensors if tensor.shape.rank == 2]
     images = [tensor for tensor in sensors if tensor.shape.rank == 4]
     features = encode(network.encoder, images, join(vectors) if vectors else None)
-    masks = _masks(draft, behavior)
+    masks = _masks(builder, behavior)
 
-    # Sentis cannot feed the previous action, so each branch's index rides at the end of the memory.
+    # Sentis cannot feed the previous action, so each branch's index is appended to the memory.
     memory_size, next_memory = 0, []
     if cell := network.cell:
         size = cell.memory_size
         memory_size = size + len(behavior.branches)
-        memory = tf.reshape(draft.input("recurrent_in", 1, memory_size), [-1, memory_size])
+        memory = tf.reshape(builder.input("recurrent_in", 1, memory_size), [-1, memory_size])
         previous = [
             indicator(memory[:, column : column + 1] - np.arange(choices, dtype=np.float32))
             for column, choices in enumerate(behavior.branches, start=size)
@@ -51,73 +53,75 @@ def _version_3(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, det
         features, state = cell.step(join([features, *previous]), memory[:, 0:size] if previous else memory)
         next_memory.append(state)
 
-    draft.constants = {"version_number": _floats(3), "memory_size": _floats(memory_size)}
+    builder.constants = {"version_number": _floats(3), "memory_size": _floats(memory_size)}
     if behavior.continuous:
-        sampled, likeliest = _continuous(draft, network, features, deterministic, spare_noise=True)
-        draft.outputs |= {"continuous_actions": sampled, "deterministic_continuous_actions": likeliest}
-        draft.constants["continuous_action_output_shape"] = _floats(behavior.continuous)
+        sampled, likeliest = _continuous(builder, network, features, deterministic, spare_noise=True)
+        builder.outputs |= {"continuous_actions": sampled, "deterministic_continuous_actions": likeliest}
+        builder.constants["continuous_action_output_shape"] = _floats(behavior.continuous)
     if behavior.branches:
-        sampled, likeliest = _indices(draft, _logits(network, features), masks, deterministic)
-        draft.outputs |= {"discrete_actions": sampled, "deterministic_discrete_actions": likeliest}
-        draft.constants["discrete_action_output_shape"] = _floats(*behavior.branches)[None]
+        sampled, likeliest = _indices(builder, _logits(network, features), masks, deterministic)
+        builder.outputs |= {"discrete_actions": sampled, "deterministic_discrete_actions": likeliest}
+        builder.constants["discrete_action_output_shape"] = _floats(*behavior.branches)[None]
         next_memory.append(tf.cast(sampled, tf.float32))
     if cell:
-        draft.outputs["recurrent_out"] = tf.reshape(join(next_memory), [-1, 1, memory_size])
+        builder.outputs["recurrent_out"] = tf.reshape(join(next_memory), [-1, 1, memory_size])
 
 
-def _version_2(draft: Draft, network: PolicyNetwork, behavior: BehaviorSpec, deterministic: bool) -> None:
-    vector = draft.input("vector_observation", behavior.vector_size) if behavior.vector_size else None
+def _version_2(
+    builder: ModelBuilder, network: PolicyNetwork, behavior: BehaviorSpec, deterministic: bool
+) -> None:
+    vector = builder.input("vector_observation", behavior.vector_size) if behavior.vector_size else None
     images = [
-        draft.input(f"visual_observation_{index}", channels, height, width)
+        builder.input(f"visual_observation_{index}", channels, height, width)
         for index, (height, width, channels) in enumerate(behavior.cameras)
     ]
     features = encode(network.encoder, images, vector, feeds_lstm_node=network.cell is not None)
-    masks = _masks(draft, behavior)
+    masks = _masks(builder, behavior)
     if isinstance(cell := network.cell, LSTM):
         if behavior.branches:
-            features = join([features, _previous_action(draft, behavior.branches)])
-        memory = draft.input("recurrent_in", cell.memory_size)
-        features, draft.outputs["recurrent_out"] = lstm_node(draft, cell, features, memory)
+            features = join([features, _previous_action(builder, behavior.branches)])
+        memory = builder.input("recurrent_in", cell.memory_size)
+        features, builder.outputs["recurrent_out"] = lstm_node(builder, cell, features, memory)
 
     actions = {}
     if behavior.continuous:
         # With a memory, version 2 loads only before package 2.0, and so never on Barracuda 3.0.
         spare_noise = network.cell is None
-        actions["continuous"] = _continuous(draft, network, features, deterministic, spare_noise)[0]
+        actions["continuous"] = _continuous(builder, network, features, deterministic, spare_noise)[0]
     if behavior.branches:
         actions["discrete"] = join(
-            [_log_probs(draft, *pair) for pair in zip(_logits(network, features), masks)]
+            [_log_probs(builder, *pair) for pair in zip(_logits(network, features), masks)]
         )
-    draft.constants = {"version_number": _floats(2), "memory_size": _floats(network.spec.memory_size)}
+    builder.constants = {"version_number": _floats(2), "memory_size": _floats(network.spec.memory_size)}
     if len(actions) == 2:
         for kind, action in actions.items():
-            draft.outputs[f"{kind}_actions"] = action
-            draft.constants[f"{kind}_action_output_shape"] = _floats(action.shape[1])
+            builder.outputs[f"{kind}_actions"] = action
+            builder.constants[f"{kind}_action_output_shape"] = _floats(action.shape[1])
     else:
-        (draft.outputs["action"],) = actions.values()
-        draft.constants["is_continuous_control"] = np.array([not behavior.branches], np.int32)
-        draft.constants["action_output_shape"] = np.array([draft.outputs["action"].shape[1]], np.int32)
+        (builder.outputs["action"],) = actions.values()
+        builder.constants["is_continuous_control"] = np.array([not behavior.branches], np.int32)
+        builder.constants["action_output_shape"] = np.array([builder.outputs["action"].shape[1]], np.int32)
 
 
 def _floats(*values: int) -> np.ndarray:
     return np.array(values, np.float32)
 
 
-def _masks(draft: Draft, behavior: BehaviorSpec) -> list[tf.Tensor]:
+def _masks(builder: ModelBuilder, behavior: BehaviorSpec) -> list[tf.Tensor]:
     if not behavior.branches:
         return []
-    return split_branches(draft.input("action_masks", sum(behavior.branches)), behavior.branches)
+    return split_branches(builder.input("action_masks", sum(behavior.branches)), behavior.branches)
 
 
-def _previous_action(draft: Draft, branches: tuple[int, ...]) -> tf.Tensor:
-    """[B, S] one-hots. One Gemm sets each branch's index against each of its choices."""
+def _previous_action(builder: ModelBuilder, branches: tuple[int, ...]) -> tf.Tensor:
+    """[B, sum(branches)] one-hots. One Gemm subtracts each of a branch's choices from its index."""
     spread = np.repeat(np.eye(len(branches), dtype=np.float32), branches, axis=1)
     choices = np.concatenate([np.arange(size, dtype=np.float32) for size in branches])
-    return indicator(gemm(draft.input("prev_action", len(branches)), spread, -choices))
+    return indicator(gemm(builder.input("prev_action", len(branches)), spread, -choices))
 
 
 def _continuous(
-    draft: Draft, network: PolicyNetwork, features: tf.Tensor, deterministic: bool, spare_noise: bool
+    builder: ModelBuilder, network: PolicyNetwork, features: tf.Tensor, deterministic: bool, spare_noise: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The [B, A] action to take, and the likeliest."""
     network.mean = PartwiseDense(network.mean)
@@ -127,51 +131,51 @@ def _continuous(
     likeliest = network.finish(gaussian.mean)
     if deterministic:
         return likeliest, likeliest
-    return network.finish(gaussian.sample(_noise(draft, gaussian.mean, spare_noise))), likeliest
+    return network.finish(gaussian.sample(_noise(builder, gaussian.mean, spare_noise))), likeliest
 
 
-def _noise(draft: Draft, like: tf.Tensor, spare: bool) -> tf.Tensor:
+def _noise(builder: ModelBuilder, like: tf.Tensor, spare: bool) -> tf.Tensor:
     """Standard normal values shaped as `like`, [B, A].
 
     Barracuda 3.0 biases the first value of every draw. With `spare`, an extra first column takes that value
     and is dropped.
     """
     if not spare:
-        return draft.native("RandomNormalLike", [like], like.shape)
+        return builder.add_node("RandomNormalLike", [like], like.shape)
     wider = join([like[:, 0:1], like])
-    return draft.native("RandomNormalLike", [wider], wider.shape)[:, 1 : wider.shape[1]]
+    return builder.add_node("RandomNormalLike", [wider], wider.shape)[:, 1 : wider.shape[1]]
 
 
 def _logits(network: PolicyNetwork, features: tf.Tensor) -> list[tf.Tensor]:
     return [PartwiseDense(head)(features) for head in network.logits]
 
 
-def _weights(draft: Draft, logits: tf.Tensor) -> tf.Tensor:
-    """The [B, size] chances of one branch before masking, with the floor that they had in training."""
-    return draft.native("Softmax", [logits], logits.shape, axis=1) + MASK_EPSILON
+def _probabilities(builder: ModelBuilder, logits: tf.Tensor) -> tf.Tensor:
+    """The [B, size] probabilities of one branch before masking, plus the epsilon that training adds."""
+    return builder.add_node("Softmax", [logits], logits.shape, axis=1) + MASK_EPSILON
 
 
-def _log_probs(draft: Draft, logits: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    allowed = _weights(draft, logits) * mask
+def _log_probs(builder: ModelBuilder, logits: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    allowed = _probabilities(builder, logits) * mask
     # The sum goes into every column: Barracuda 0.6 broadcasts a [B, 1] tensor wrongly when B is above 1.
     total = gemm(allowed, np.ones((logits.shape[1], logits.shape[1]), np.float32))
     return tf.math.log(allowed / total + MASK_EPSILON)
 
 
 def _indices(
-    draft: Draft, logits: list[tf.Tensor], masks: list[tf.Tensor], deterministic: bool
+    builder: ModelBuilder, logits: list[tf.Tensor], masks: list[tf.Tensor], deterministic: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The [B, K] choices to take, and the likeliest."""
+    """The [B, branches] choices to take, and the likeliest."""
 
     def choose(op: str, scores: list[tf.Tensor], **attributes: int) -> tf.Tensor:
         masked = [score * mask + (mask - 1.0) * -FORBIDDEN_SCORE for score, mask in zip(scores, masks)]
-        indices = [draft.native(op, [score], (None, 1), tf.int64, **attributes) for score in masked]
+        indices = [builder.add_node(op, [score], (None, 1), tf.int64, **attributes) for score in masked]
         if len(indices) == 1:  # Sentis cannot import two outputs that share a Concat of one input.
             return indices[0]
-        return draft.native("Concat", indices, (None, len(indices)), tf.int64, axis=1)
+        return builder.add_node("Concat", indices, (None, len(indices)), tf.int64, axis=1)
 
     likeliest = choose("ArgMax", logits, axis=1, keepdims=1)
     if deterministic:
         return likeliest, likeliest
-    log_weights = [tf.math.log(_weights(draft, branch)) for branch in logits]
-    return choose("Multinomial", log_weights, dtype=onnx.TensorProto.INT64, sample_size=1), likeliest
+    log_probs = [tf.math.log(_probabilities(builder, branch)) for branch in logits]
+    return choose("Multinomial", log_probs, dtype=onnx.TensorProto.INT64, sample_size=1), likeliest

@@ -1,9 +1,9 @@
-"""The same layers in the forms that Unity's engines compute correctly."""
+"""The policy's layers, in the forms that Unity's runtimes, Barracuda and Sentis, compute correctly."""
 
 import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.export.conversion import Draft
+from mlagents_tf.export.conversion import ModelBuilder
 from mlagents_tf.export.network import JointEncoder
 from mlagents_tf.graph.encoders import CameraEncoder, Encoder, join
 from mlagents_tf.graph.layers import Dense
@@ -12,7 +12,10 @@ from mlagents_tf.graph.recurrent import LSTM
 from mlagents_tf.graph.scans import FORGET_BIAS
 
 _MAX_SCALED_MEAN = 8.0
-"""In deviations. Beyond it, `x / deviation - mean / deviation` loses digits to cancellation in float32."""
+"""The largest mean, in standard deviations, that one Gemm may subtract.
+
+Beyond it, `x / deviation - mean / deviation` loses digits to cancellation in float32.
+"""
 
 
 def gemm(
@@ -94,27 +97,29 @@ def indicator(offsets: tf.Tensor) -> tf.Tensor:
     return tf.nn.relu(tf.abs(offsets) * -1.0 + 1.0)
 
 
-def lstm_node(draft: Draft, cell: LSTM, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """`cell.step` as one ONNX `LSTM`, the only thing whose memory the 1.x packages feed back."""
+def lstm_node(
+    builder: ModelBuilder, cell: LSTM, x: tf.Tensor, memory: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`cell.step` as one ONNX `LSTM`, because packages before 2.0 feed a memory back to no other node."""
     units = cell.output_size
 
     def onnx_gate_order(values: np.ndarray) -> np.ndarray:
-        write, candidate, forget, read = np.split(values, 4, axis=-1)
-        return np.concatenate([write, read, forget, candidate], axis=-1)
+        input_gate, candidate, forget_gate, output_gate = np.split(values, 4, axis=-1)
+        return np.concatenate([input_gate, output_gate, forget_gate, candidate], axis=-1)
 
     def as_sequence(rows: tf.Tensor) -> tf.Tensor:
-        return draft.native("Unsqueeze", [rows], (1, *rows.shape), axes=[0])
+        return builder.add_node("Unsqueeze", [rows], (1, *rows.shape), axes=[0])
 
     kernel = onnx_gate_order(tf.get_static_value(cell.kernel)).T[None]  # [1, 4 * units, inputs + units]
     bias = onnx_gate_order(tf.get_static_value(cell.bias) + np.repeat([0, 0, FORGET_BIAS, 0], units))
     biases = np.append(bias, np.zeros(4 * units)).astype(np.float32)[None]
     weights = [kernel[..., : cell.input_size], kernel[..., cell.input_size :], biases]
     c, h = memory[:, 0:units], memory[:, units : 2 * units]
-    outputs, h, c = draft.native_outputs(
+    outputs, h, c = builder.add_multi_output_node(
         "LSTM",
         [as_sequence(x), *weights, None, as_sequence(h), as_sequence(c)],
         [(1, 1, None, units), (1, None, units), (1, None, units)],
         hidden_size=units,
     )
-    states = [draft.native("Squeeze", [state], (None, units), axes=[0]) for state in (c, h)]
+    states = [builder.add_node("Squeeze", [state], (None, units), axes=[0]) for state in (c, h)]
     return tf.reshape(outputs, [-1, units]), join(states)

@@ -17,15 +17,17 @@ from mlagents_tf.graph.runtime import Runtime
 Arrays = dict[str, np.ndarray]
 
 _AGENTS = (8, 8, 8, 1)
-"""The batch of each step."""
+"""The batch size of each step that is compared."""
 _TOLERANCE = 2e-5
+# To estimate rounding error, every kernel is perturbed by this relative amount, a few times. The largest
+# change of the output, times the margin, is added to the tolerance.
 _JITTER = 1e-6
 _JITTER_DRAWS = 4
 _JITTER_MARGIN = 20
 
 
-class _LivePolicy:
-    """The network of training, which shares none of the export's rearrangements."""
+class _ReferencePolicy:
+    """The network as training builds it, with none of the rewrites made for Unity."""
 
     def __init__(self, runtime: Runtime, policy: SavedPolicy) -> None:
         self._session = runtime.session
@@ -62,7 +64,7 @@ class _LivePolicy:
             raise ExportError(f"The model's {what} differs from the policy's by {error:.3g}.")
 
 
-def _situation(policy: SavedPolicy, agents: int, rng: np.random.Generator) -> Arrays:
+def _random_inputs(policy: SavedPolicy, agents: int, rng: np.random.Generator) -> Arrays:
     """Observations in the range that the policy was trained on, masks and previous actions."""
     behavior, weights = policy.spec.behavior, policy.weights
     vector = rng.standard_normal((agents, behavior.vector_size))
@@ -89,43 +91,47 @@ def _model_inputs(model: Model, policy: SavedPolicy, columns: Arrays) -> Arrays:
     return inputs | ({"action_masks": columns["action_mask"]} if behavior.branches else {})
 
 
-def _check_continuous(live: _LivePolicy, columns: Arrays, actual: Arrays) -> None:
+def _check_continuous(reference: _ReferencePolicy, columns: Arrays, actual: Arrays) -> None:
     sampled = actual["continuous_actions" if "continuous_actions" in actual else "action"]
     cases = [(columns, sampled, "continuous action")]
     if (likeliest := actual.get("deterministic_continuous_actions")) is not None:
         cases.append((columns | {"noise": 0 * columns["noise"]}, likeliest, "deterministic action"))
     for fed, action, what in cases:
-        live.require(fed, "continuous_actions", action - live.step(fed)["continuous_actions"], what)
+        reference.require(fed, "continuous_actions", action - reference.step(fed)["continuous_actions"], what)
 
 
 def _check_choices(
-    live: _LivePolicy, columns: Arrays, actual: Arrays, branches: tuple[int, ...], scores: list[np.ndarray]
+    reference: _ReferencePolicy,
+    columns: Arrays,
+    actual: Arrays,
+    branches: tuple[int, ...],
+    scores: list[np.ndarray],
 ) -> None:
     """`scores` are what each branch's Multinomial was given; a deterministic model has none."""
     ends, rows = list(accumulate(branches))[:-1], np.arange(len(columns["action_mask"]))
     masks = np.split(columns["action_mask"], ends, axis=1)
-    expected = np.split(live.step(columns)["discrete_actions"], ends, axis=1)
+    expected = np.split(reference.step(columns)["discrete_actions"], ends, axis=1)
     for branch, (log_probs, mask) in enumerate(zip(expected, masks)):
         likeliest = actual["deterministic_discrete_actions"][:, branch]
         sampled = actual["discrete_actions"][:, branch]
         leaks = bool(scores) and (scores[branch][mask == 0] > FORBIDDEN_SCORE / 2).any()
         if leaks or not (mask[rows, likeliest].all() and mask[rows, sampled].all()):
             raise ExportError("The model can choose a masked action.")
-        # Judged by its chance, not its index, so that either side of a near tie passes.
+        # Judged by its probability, not its index, so that either side of a near tie passes.
         for choice in [likeliest] if scores else [likeliest, sampled]:
             shortfall = log_probs.max(axis=1) - log_probs[rows, choice]
-            live.require(columns, "discrete_actions", shortfall, "likeliest choice")
+            reference.require(columns, "discrete_actions", shortfall, "likeliest choice")
         if scores:
             weights = np.exp(scores[branch].astype(np.float64))
             drawn_from = np.log(weights / weights.sum(axis=1, keepdims=True) + MASK_EPSILON)
-            live.require(columns, "discrete_actions", drawn_from - log_probs, "log-probability")
+            reference.require(columns, "discrete_actions", drawn_from - log_probs, "log-probability")
 
 
-def _check_memory(live: _LivePolicy, columns: Arrays, actual: Arrays) -> np.ndarray:
+def _check_memory(reference: _ReferencePolicy, columns: Arrays, actual: Arrays) -> np.ndarray:
     """Returns the cell's [n, m] next memory."""
     agents, size = columns["memory"].shape
     state, tail = np.split(actual["recurrent_out"].reshape(agents, -1), [size], axis=1)
-    live.require(columns, "recurrent_out", state - live.step(columns)["recurrent_out"], "memory")
+    reference.require(columns, "recurrent_out", state - reference.step(columns)["recurrent_out"], "memory")
     if tail.size and not np.array_equal(tail, actual["discrete_actions"]):
         raise ExportError("The model's memory does not end with the action that it chose.")
     return state
@@ -135,34 +141,37 @@ def _sampler_inputs(model: Model) -> list[str]:
     """The tensor that each branch's Multinomial draws from. Empty if the model samples no branch."""
     if not model.nodes_of("Multinomial"):
         return []
-    last = model.lineage("discrete_actions")[0]
+    last = model.first_input_chain("discrete_actions")[0]
     return [
-        model.lineage(name)[0].input[0] for name in (last.input if last.op_type == "Concat" else last.output)
+        model.first_input_chain(name)[0].input[0]
+        for name in (last.input if last.op_type == "Concat" else last.output)
     ]
 
 
 def verify(model: Model, policy: SavedPolicy) -> None:
-    """Raises ExportError unless actions, chances and memories agree over a few steps."""
+    """Raises ExportError unless actions, probabilities and memories agree over a few steps."""
     behavior, rng = policy.spec.behavior, np.random.default_rng(0)
     noises = [node.output[0] for node in model.nodes_of("RandomNormalLike")]
     scores = _sampler_inputs(model)
     session = Session(model, rng, noises + scores)
     memory = np.zeros((max(_AGENTS), policy.spec.memory_size), np.float32)
     with closing(Runtime()) as runtime:
-        live = _LivePolicy(runtime, policy)
+        reference = _ReferencePolicy(runtime, policy)
         for agents in _AGENTS:
             # Both start each step from the model's memory, so that rounding cannot build up.
-            columns = _situation(policy, agents, rng) | {"memory": memory[:agents]}
+            columns = _random_inputs(policy, agents, rng) | {"memory": memory[:agents]}
             actual = session.run(_model_inputs(model, policy, columns))
             if behavior.continuous:
                 drawn = actual[noises[0]] if noises else np.zeros((agents, behavior.continuous))
                 columns["noise"] = drawn[:, -behavior.continuous :]  # Without the spare column.
-                _check_continuous(live, columns, actual)
+                _check_continuous(reference, columns, actual)
             if behavior.branches and model.version == 3:
-                _check_choices(live, columns, actual, behavior.branches, [actual[name] for name in scores])
+                _check_choices(
+                    reference, columns, actual, behavior.branches, [actual[name] for name in scores]
+                )
             elif behavior.branches:
                 log_probs = actual["discrete_actions" if behavior.continuous else "action"]
-                errors = log_probs - live.step(columns)["discrete_actions"]
-                live.require(columns, "discrete_actions", errors, "log-probability")
+                errors = log_probs - reference.step(columns)["discrete_actions"]
+                reference.require(columns, "discrete_actions", errors, "log-probability")
             if policy.spec.memory_size:
-                memory = _check_memory(live, columns, actual)
+                memory = _check_memory(reference, columns, actual)

@@ -6,11 +6,11 @@ import pytest
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec, Steps
 from mlagents_tf.envs.make import make_env
-from mlagents_tf.export.evaluation import Tally, open_policy, play, summarize
+from mlagents_tf.export.evaluation import EpisodeReturns, open_policy, play, summarize
 from mlagents_tf.export.exporter import export_onnx
 from mlagents_tf.export.frozen import write_frozen_graph
 from mlagents_tf.export.model_file import Model
-from mlagents_tf.export.pilot import Pilot, misfit
+from mlagents_tf.export.onnx_policy import OnnxPolicy, mismatch
 from mlagents_tf.export.unity_graph import build_model
 from tests.export.policies import random_policy
 
@@ -61,18 +61,18 @@ def test_split_sensors_need_a_model_exported_for_them():
     policy = random_policy()
     joined = dataclasses.replace(policy.spec.behavior, sensors=(SensorSpec((5,)),))
 
-    assert "--sensors" in misfit(Model(build_model(policy, 3, False)), joined)
-    assert misfit(Model(build_model(policy, 2, False)), joined) is None
+    assert "--sensors" in mismatch(Model(build_model(policy, 3, False)), joined)
+    assert mismatch(Model(build_model(policy, 2, False)), joined) is None
 
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_memory_follows_its_agent_and_ends_with_the_episode(version):
     policy = random_policy("ppo", "hybrid", "lstm")
-    pilot = Pilot(Model(build_model(policy, version, False)), policy.spec.behavior, None)
+    onnx_policy = OnnxPolicy(Model(build_model(policy, version, False)), policy.spec.behavior, None)
 
-    first = pilot.act(steps([7])).continuous[0]
-    newcomer, second = pilot.act(steps([3, 7])).continuous
-    restarted, follower = pilot.act(steps([7, 7, 3], done=[0])).continuous
+    first = onnx_policy.act(steps([7])).continuous[0]
+    newcomer, second = onnx_policy.act(steps([3, 7])).continuous
+    restarted, follower = onnx_policy.act(steps([7, 7, 3], done=[0])).continuous
 
     assert newcomer == pytest.approx(first, abs=1e-6) and restarted == pytest.approx(first, abs=1e-6)
     assert follower == pytest.approx(second, abs=1e-6) and second != pytest.approx(first, abs=1e-3)
@@ -84,31 +84,31 @@ def test_a_seed_repeats_the_draws():
 
     def draws(seed):
         return np.hstack(
-            Pilot(model, policy.spec.behavior, np.random.default_rng(seed)).act(steps(range(20)))
+            OnnxPolicy(model, policy.spec.behavior, np.random.default_rng(seed)).act(steps(range(20)))
         )
 
     assert np.array_equal(draws(1), draws(1)) and not np.array_equal(draws(1), draws(2))
 
 
 def test_short_episodes_do_not_crowd_out_a_long_one():
-    tally = Tally(3)
-    tally.add("A", steps([1, 2], reward=100.0), 0)  # No action has earned this.
+    counted = EpisodeReturns(3)
+    counted.add("A", steps([1, 2], reward=100.0), 0)  # No action has earned this.
     for now in range(1, 10):
-        tally.add("A", steps([1, 1, 2], done=[0]), now)
-    assert tally.returns == [1, 1]
+        counted.add("A", steps([1, 1, 2], done=[0]), now)
+    assert counted.returns == [1, 1]
 
-    tally.add("A", steps([2], done=[0]), 10)
-    assert tally.returns == [1, 1, 10]
+    counted.add("A", steps([2], done=[0]), 10)
+    assert counted.returns == [1, 1, 10]
 
 
 def test_a_lost_players_episode_is_replaced():
-    tally = Tally(1)
-    tally.add("A", steps([1 << PLAYER_SHIFT]), 0)
-    tally.drop_lost([1], 1)
-    tally.add("A", steps([2 << PLAYER_SHIFT]), 1)
-    tally.add("A", steps([2 << PLAYER_SHIFT], done=[0], reward=4.0), 2)
+    counted = EpisodeReturns(1)
+    counted.add("A", steps([1 << PLAYER_SHIFT]), 0)
+    counted.drop_lost([1], 1)
+    counted.add("A", steps([2 << PLAYER_SHIFT]), 1)
+    counted.add("A", steps([2 << PLAYER_SHIFT], done=[0], reward=4.0), 2)
 
-    assert tally.returns == [4]
+    assert counted.returns == [4]
 
 
 def test_the_interval_is_students():

@@ -29,7 +29,7 @@ _IGNORED_ATTRIBUTES: dict[str, dict[str, object]] = {
 def known_ops(model: Model) -> Findings:
     for op in sorted({node.op_type for node in model.nodes}):
         if lacking := tuple(name for name, package in PACKAGES.items() if op not in package.ops):
-            yield Finding(lacking, f"The engine cannot import the op {op}.")
+            yield Finding(lacking, f"The runtime cannot import the op {op}.")
 
 
 def attributes(model: Model) -> Findings:
@@ -56,7 +56,7 @@ def dense_layers(model: Model) -> Findings:
             yield Finding(_BEFORE_BARRACUDA_3, "Barracuda ignores transA on Gemm.", True)
         if is_gemm and not any(node.input[2:]):
             yield Finding(("2.3",), "Gemm has no bias.")
-        for feeder in model.lineage(node.input[0]):
+        for feeder in model.first_input_chain(node.input[0]):
             if feeder.op_type == "Slice" or (feeder.op_type == "Concat" and len(feeder.input) > 1):
                 reason = f"{feeder.op_type} feeds a dense layer, whose weights the importer then rearranges."
                 yield Finding(_OLDEST, reason, True)
@@ -65,6 +65,7 @@ def dense_layers(model: Model) -> Findings:
 
 
 def oldest_barracuda(model: Model) -> Findings:
+    """Limits of Barracuda 0.6 and 1.0 that later releases lifted."""
     # The importer skips the nodes between `recurrent_in` and an LSTM node.
     skipped = model.upstream(*(name for node in model.nodes_of("LSTM") for name in node.input[5:7]))
     for node in model.nodes_of("Slice"):
@@ -96,6 +97,7 @@ def images(model: Model) -> Findings:
 
 
 def column_broadcasts(model: Model) -> Findings:
+    """Barracuda 0.6 combines [B, n] with [B, 1] correctly only when B is 1."""
     for node in model.nodes_of(*_ARITHMETIC):
         shapes = [model.shape_of(name) for name in node.input if not model.constant_tensor(name)]
         widths = {shape[1] for shape in shapes if len(shape) == 2 and isinstance(shape[1], int)}
@@ -108,6 +110,7 @@ def column_broadcasts(model: Model) -> Findings:
 
 
 def normalizer_before_lstm(model: Model) -> Findings:
+    """Barracuda 1.3 cannot import a normalizer that is wider than the LSTM node which it feeds."""
     if model.proto.producer_name == "tf2onnx":  # Barracuda gives these files to its older importer.
         return
     layers = {name for node in model.nodes_of("Gemm", "MatMul", "Conv") for name in node.output}
@@ -131,7 +134,7 @@ def merged_outputs(model: Model) -> Findings:
     outputs_by_scores: dict[str, list[str]] = {}
     concatenated = set()
     for name, port in model.outputs.items():
-        for node in model.lineage(port.tensor):
+        for node in model.first_input_chain(port.tensor):
             if node.op_type == "Concat" and len(node.input) == 1:
                 concatenated.add(name)
             elif node.op_type != "Identity":

@@ -19,7 +19,7 @@ def _blank_observations(model: Model, behavior: BehaviorSpec, agents: int) -> Ar
     return observation_inputs(model.version, behavior, np.zeros((agents, behavior.vector_size)), cameras)
 
 
-def misfit(model: Model, behavior: BehaviorSpec) -> str | None:
+def mismatch(model: Model, behavior: BehaviorSpec) -> str | None:
     """Why the model cannot play `behavior`; None if it can."""
     if model.version not in (2, 3) or not (model.has_new_action_names or "action" in model.outputs):
         return "it is not an ML-Agents model of version 2 or 3"
@@ -38,8 +38,8 @@ def misfit(model: Model, behavior: BehaviorSpec) -> str | None:
     return None
 
 
-class Pilot:
-    """Without `rng`, it takes the likeliest actions."""
+class OnnxPolicy:
+    """Samples actions from an ONNX model. Without `rng`, it takes the likeliest ones."""
 
     def __init__(self, model: Model, behavior: BehaviorSpec, rng: np.random.Generator | None) -> None:
         self._model, self._behavior, self._rng = model, behavior, rng
@@ -87,7 +87,7 @@ class Pilot:
         return [np.vstack(parts) for parts in zip(*map(self._decide_together, rows))]
 
     def _decide_together(self, inputs: Arrays) -> list[np.ndarray]:
-        """The [n, A] continuous actions, [n, K] choices and [n, m] memories."""
+        """For n agents: [n, actions] continuous actions, [n, branches] choices and [n, size] memories."""
         outputs = self._session.run(inputs | {"sequence_length": np.array(1)})
         agents, behavior = len(inputs["epsilon"]), self._behavior
 
@@ -105,7 +105,7 @@ class Pilot:
         ]
 
     def _sample(self, log_probs: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Version 2 leaves the draw to its caller: [n, S] to [n, K]."""
+        """[n, branches] choices from [n, sum(branches)] log-probabilities, all that version 2 gives."""
         scores = np.where(
             masks, log_probs + (self._rng.gumbel(size=masks.shape) if self._rng else 0), -np.inf
         )
