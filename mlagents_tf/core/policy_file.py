@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_text
+from mlagents_tf.core.files import refuse_lfs_pointer, write_text
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
 
 FILE_NAME = "policy.json"
@@ -22,6 +22,7 @@ def read_policy_file(folder: Path) -> tuple[PolicySpec, str | None] | None:
     path = folder / FILE_NAME
     if not path.is_file():
         return None
+    refuse_lfs_pointer(path)
     try:
         content = json.loads(path.read_bytes())
         if (version := content.pop("format_version")) > FORMAT_VERSION:

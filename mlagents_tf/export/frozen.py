@@ -9,7 +9,7 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_bytes
+from mlagents_tf.core.files import refuse_lfs_pointer, write_bytes
 from mlagents_tf.core.types import SavedPolicy
 from mlagents_tf.export.legacy_graph import build_legacy_graph
 
@@ -53,6 +53,7 @@ def _read_graph(path: Path) -> tf.compat.v1.GraphDef:
 
 def read_frozen_weights(path: Path) -> dict[str, np.ndarray]:
     """The constants that were variables, by their names."""
+    refuse_lfs_pointer(path)
     try:
         nodes = [n for n in _read_graph(path).node if n.op == "Const" and _VARIABLE.fullmatch(n.name)]
         weights = {node.name: tf.make_ndarray(node.attr["value"].tensor) for node in nodes}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import refuse_lfs_pointer
 from mlagents_tf.export.checker import describe_model_file
 from mlagents_tf.export.packages import PACKAGES
 from mlagents_tf.graph.startup import import_tensorflow
@@ -19,6 +20,7 @@ def describe(path: Path, behavior: str | None = None) -> Description:
     if suffix == ".onnx":
         return describe_model_file(path)
     if suffix == ".nn":
+        refuse_lfs_pointer(path)
         raise InputError(
             f"{path} is in Barracuda's own format, which only packages up to 2.3 load, and with memory only "
             "up to 1.9. Inspect or export the run's checkpoint or frozen_graph_def.pb instead."

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import refuse_lfs_pointer
 from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.export.frozen import FROZEN_NAME
 from mlagents_tf.graph.bundles import LIST_NAME, bundle_files, listed_checkpoints
@@ -89,6 +90,7 @@ def locate(path: Path, behavior: str | None = None) -> Location:
         return Location(path.parent, prefix, frozen if is_of_prefix else None)
     if not path.is_file():
         raise InputError(f"{path} does not exist.")
+    refuse_lfs_pointer(path)
     if path.suffix == ".pb":
         return Location(path.parent, None, path)
     raise InputError(

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import refuse_lfs_pointer
 
 CONSTANTS = (
     "version_number",
@@ -140,6 +141,7 @@ class Model:
 
 def read_model(path: Path) -> Model:
     try:
+        refuse_lfs_pointer(path)
         model = Model(onnx.load_model_from_string(path.read_bytes()))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -151,7 +153,4 @@ def read_model(path: Path) -> Model:
 
 
 def not_a_model(path: Path) -> InputError:
-    return InputError(
-        f"{path} is not an ONNX model, or is cut short. If it came from Git LFS, fetch its content; "
-        "otherwise export it again."
-    )
+    return InputError(f"{path} is not an ONNX model, or is cut short. Export it again.")

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import refuse_lfs_pointer
 from mlagents_tf.core.policy_file import read_policy_file
 from mlagents_tf.core.types import SavedPolicy, SensorSpec
 from mlagents_tf.export.frozen import FROZEN_NAME, RAW_NAME, read_camera_shapes, read_frozen_weights
@@ -56,6 +57,8 @@ def load_policy(
 def read_source(path: Path, behavior: str | None = None) -> Source:
     location = locate(path, behavior)
     origin, tensors = _read_tensors(location)
+    if path.suffix == ".meta":
+        _warn_of_lfs_pointer(path)
     names = [*tensors, *(_indexed_names(location.prefix) if origin != location.prefix else ())]
     try:
         weights = current_layout(tensors)
@@ -73,6 +76,14 @@ def read_source(path: Path, behavior: str | None = None) -> Source:
     if not shape.continuous:  # A discrete policy's frozen graph does not show its trainer.
         shape = infer_shape(weights, recorded.trainer)
     return Source(origin, weights, shape, step, recorded.behavior.sensors, package)
+
+
+def _warn_of_lfs_pointer(graph: Path) -> None:
+    """Only a warning: the weights can be read without the graphs beside them."""
+    try:
+        refuse_lfs_pointer(graph)
+    except InputError as error:
+        logger.warning("%s", error)
 
 
 def _read_tensors(location: Location) -> tuple[Path, Weights]:
@@ -115,11 +126,14 @@ def with_sensors(source: Source, sensors: Sequence[SensorSpec] | None) -> SavedP
     return policy
 
 
+def _graphs_beside(path: Path) -> list[Path]:
+    return [path.with_name(f"{path.name}.meta"), path, *map(path.with_name, (FROZEN_NAME, RAW_NAME))]
+
+
 def _sensors_from_graphs(source: Source) -> list[SensorSpec] | None:
     """The cameras of a graph beside the weights, then one vector. None if no graph there fits them."""
-    shape, path = source.shape, source.path
-    graphs = [path.with_name(f"{path.name}.meta"), path, *map(path.with_name, (FROZEN_NAME, RAW_NAME))]
-    for graph in graphs:
+    shape = source.shape
+    for graph in _graphs_beside(source.path):
         cameras = read_camera_shapes(graph) if shape.channels else []
         if any(len(camera) != 3 for camera in cameras):
             continue
@@ -134,6 +148,8 @@ def _sensors_from_graphs(source: Source) -> list[SensorSpec] | None:
 def _assume_sensors(source: Source) -> list[SensorSpec]:
     shape, sensors = source.shape, _sensors_from_graphs(source)
     if sensors is None:
+        for graph in _graphs_beside(source.path):  # One of them might have told the cameras' sizes.
+            _warn_of_lfs_pointer(graph)
         example = [f"84x84x{channels or 3}" for channels in shape.channels]
         example += [str(shape.vector_size)] if shape.vector_size else []
         raise InputError(

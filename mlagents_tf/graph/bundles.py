@@ -12,7 +12,7 @@ from google.protobuf import text_format
 from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_text
+from mlagents_tf.core.files import refuse_lfs_pointer, write_text
 
 LIST_NAME = "checkpoint"
 SUFFIXES = (".data-00000-of-00001", ".index")
@@ -27,6 +27,7 @@ def listed_checkpoints(folder: Path) -> list[Path]:
     path = folder / LIST_NAME
     if not path.is_file():
         return []
+    refuse_lfs_pointer(path)
     try:
         state = text_format.Parse(path.read_text("utf-8-sig", errors="replace"), CheckpointState())
     except (text_format.ParseError, ValueError) as error:
@@ -56,6 +57,7 @@ def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
     for part in bundle_files(prefix):
         if not part.is_file():
             raise InputError(f"{part} is missing, so the checkpoint {prefix.name} cannot be read.")
+        refuse_lfs_pointer(part)
     try:
         if not re.search(r"[][*?\\]", prefix.as_posix()):
             return _read(prefix)

@@ -88,3 +88,10 @@ def test_bad_input_exits_with_2_and_writes_nothing(tmp_path, monkeypatch, capsys
 
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_export_prints_no_notice_of_tensorflows(tmp_path):
+    command = ["export", OLD_SAC, "--sensors", "5", "--out", tmp_path / "A.onnx"]
+    result = subprocess.run([sys.executable, "-m", "mlagents_tf", *command], capture_output=True, text=True)
+
+    assert (result.returncode, result.stderr) == (0, "")
