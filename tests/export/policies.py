@@ -19,6 +19,8 @@ SENSORS = {
 
 
 class RandomWeights:
+    uses_onednn = False
+
     def __init__(self, scale):
         self.rng, self.scale, self.weights = np.random.default_rng(0), scale, {}
 
