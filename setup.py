@@ -36,6 +36,8 @@ setup(
         "jinja2>=3.1",
         "google-crc32c>=1.5",
         "filelock>=3.13",
+        "psutil>=5.9",
+        "isal>=1.6",
     ],
     extras_require={
         "gym": ["gymnasium>=1.1"],
@@ -50,6 +52,7 @@ setup(
             "import-linter",
             "types-PyYAML",
             "types-protobuf",
+            "types-psutil",
             "build",
             "ray>=2.40",
             "gymnasium>=1.1",

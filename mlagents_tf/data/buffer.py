@@ -4,13 +4,19 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from mlagents_tf.core.machine import memory_bytes
 from mlagents_tf.core.types import State, pixels
-from mlagents_tf.data.columns import Columns, prefixed
+from mlagents_tf.data.columns import Columns, prefixed, row_count
 from mlagents_tf.data.ring import Ring
 from mlagents_tf.data.trajectories import Trajectories, padded_layout, scatter, spread
 
 NO_ROW = -1
 LINKS = ("observation", "next_observation", "previous")
+
+
+def to_bytes(camera: np.ndarray) -> np.ndarray:
+    """The inverse of `pixels`, to the nearest byte."""
+    return np.rint(camera.clip(0, 1) * 255).astype(np.uint8)
 
 
 class Buffer:
@@ -22,8 +28,16 @@ class Buffer:
 
     def __init__(self, capacity: int, sequence_length: int, pad_at_end: bool) -> None:
         self.sequence_length, self._pad_at_end = sequence_length, pad_at_end
-        self.steps = Ring(capacity)
-        self.observations = Ring(capacity * 9 // 8)
+        # The system refuses an array as large as its memory, even one that is never filled.
+        byte_limit = memory_bytes() * 31 // 32
+        self.steps = Ring(capacity, byte_limit)
+        self.observations = Ring(capacity * 9 // 8, byte_limit)
+
+    def limit(self, steps: int) -> None:
+        """Allocate no more than so many steps can fill. Call it before anything is stored."""
+        # At worst each step is a trajectory, with its own padding and final observation.
+        self.steps.capacity = min(self.steps.capacity, (steps + 1) * self.sequence_length)
+        self.observations.capacity = min(self.observations.capacity, (steps + 1) * 2)
 
     def __len__(self) -> int:
         """Padding counts."""
@@ -67,10 +81,9 @@ class Buffer:
         for name, column in observations.items():
             # A buffer loaded from a legacy file holds cameras as floats, whatever the player sends now.
             if name in stored and stored[name].dtype != column.dtype:
-                narrow = column.dtype == np.uint8
-                stored[name] = (
-                    np.rint(stored[name] * 255).astype(np.uint8) if narrow else pixels(stored[name])
-                )
+                self.observations.convert(name, to_bytes if column.dtype == np.uint8 else pixels)
+        # First, so that a failed allocation leaves no step without its observation.
+        self.observations.reserve(row_count(observations), observations)
         self.steps.append(steps)
         self.observations.append(observations)
 

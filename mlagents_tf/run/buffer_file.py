@@ -1,13 +1,21 @@
-"""`model-STEP.ckpt.buffer.h5`: a checkpoint's buffer."""
+"""`model-STEP.ckpt.buffer.h5`: a checkpoint's buffer.
+
+Both formats are the tree of `Buffer.state`. Format 1 has chunked arrays, and format 2 contiguous ones.
+"""
 
 import logging
 from pathlib import Path
 
-from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.trees import read_tree, write_tree
-from mlagents_tf.data.buffer import Buffer
+import numpy as np
 
-FORMAT_VERSION = 1
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.machine import memory_bytes
+from mlagents_tf.core.trees import open_tree, read_tree, write_tree
+from mlagents_tf.core.types import State
+from mlagents_tf.data.buffer import Buffer
+from mlagents_tf.data.ring import Ring, row_bytes
+
+FORMAT_VERSION = 2
 _UNREADABLE = (OSError, KeyError, ValueError, RuntimeError, TypeError)
 
 logger = logging.getLogger(__name__)
@@ -15,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 def write_buffer(path: Path, buffer: Buffer) -> None:
     """Atomic. Raises OSError."""
-    write_tree(path, {"format_version": FORMAT_VERSION, **buffer.state()})
+    write_tree(path, {"format_version": FORMAT_VERSION, **buffer.state()}, contiguous=True)
 
 
 def read_buffer(path: Path, buffer: Buffer) -> bool:
@@ -26,9 +34,35 @@ def read_buffer(path: Path, buffer: Buffer) -> bool:
     try:
         if (version := read_tree(path, "format_version")["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade mlagents-tf.")
-        buffer.load_state(read_tree(path))
+        with open_tree(path) as tree:
+            _load(buffer.steps, tree["steps"], path)
+            _load(buffer.observations, tree["observations"], path)
+    except InputError:
+        buffer.clear()
+        raise
     except _UNREADABLE:
         buffer.clear()
         logger.warning("%s is damaged, and is not used.", path)
         return False
     return True
+
+
+def _load(ring: Ring, state: State, path: Path) -> None:
+    """Straight from the file into the ring's columns."""
+    ring.start = ring.end = state["start"]
+    parts = [part for part in state["parts"] if part]
+    if not parts:
+        return
+    examples = {name: np.empty((0, *stored.shape[1:]), stored.dtype) for name, stored in parts[0].items()}
+    counts = [next(iter(part.values())).shape[0] for part in parts]
+    if (size := sum(counts) * row_bytes(examples)) > memory_bytes():
+        raise InputError(
+            f"{path} takes {size:,} bytes of memory, and this machine has {memory_bytes():,}. "
+            "Resume on a larger machine, or move the file away and lower buffer_size."
+        )
+    ring.reserve(sum(counts), examples)
+    for part, count in zip(parts, counts):
+        views = ring.views(ring.end, count)
+        for name in examples:
+            part[name].read_into([view[name] for view in views])
+        ring.end += count

@@ -1,0 +1,67 @@
+"""Whether a run's buffers fit in the machine's memory."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.machine import memory_bytes
+from mlagents_tf.core.types import BehaviorSpec, Steps
+from mlagents_tf.data.buffer import LINKS, Buffer
+from mlagents_tf.data.columns import ACTIONS, Columns, observation_columns, row_shapes
+from mlagents_tf.data.ring import Ring, row_bytes
+
+_ALWAYS_STORED = (*ACTIONS, "action_mask", "environment_rewards", "done", "masks")
+
+
+class BufferPlan(NamedTuple):
+    """What one behavior is going to store."""
+
+    name: str
+    behavior: BehaviorSpec
+    buffer: Buffer
+    steps_left: int
+    memory_size: int
+    report: Steps | None
+    """Only a report tells whether images come as bytes or as floats."""
+
+
+def _observations(plan: BufferPlan) -> Columns:
+    """Empty columns. Images count as bytes, the smaller, until a report shows otherwise."""
+    behavior, report = plan.behavior, plan.report
+    types = [np.dtype(np.uint8)] * len(behavior.cameras)
+    if report and len(report.agent_id):
+        types = [camera.dtype for camera in report.cameras]
+    cameras = [np.empty((0, *shape), kind) for shape, kind in zip(behavior.cameras, types)]
+    return observation_columns(np.empty((0, behavior.vector_size), np.float32), cameras)
+
+
+def buffer_bytes(plan: BufferPlan) -> int:
+    """The least that the buffer comes to: padding, and the trainers' own columns, only add to it."""
+
+    def rows(ring: Ring) -> int:
+        return min(ring.capacity, len(ring) + max(plan.steps_left, 0))
+
+    shapes = row_shapes(plan.behavior)
+    numbers = plan.memory_size + sum(math.prod(shapes[name][0]) for name in _ALWAYS_STORED if name in shapes)
+    step_bytes, buffer = 4 * numbers + 8 * len(LINKS), plan.buffer
+    return rows(buffer.steps) * step_bytes + rows(buffer.observations) * row_bytes(_observations(plan))
+
+
+def require_room(plans: Sequence[BufferPlan]) -> None:
+    """Refuse buffers that cannot all be held. Allocation alone would not: pages are taken on first use."""
+    sizes = {plan.name: buffer_bytes(plan) for plan in plans}
+    if (total := sum(sizes.values())) > memory_bytes():
+        largest = max(plans, key=lambda plan: sizes[plan.name])
+        others = f" ({total:,} with the other behaviors')" if total > sizes[largest.name] else ""
+        has_floats = any(each.ndim == 4 and each.itemsize > 1 for each in _observations(largest).values())
+        raise InputError(
+            f"The buffer of {largest.name} needs {sizes[largest.name]:,} bytes of memory{others}, "
+            f"and this machine has {memory_bytes():,}. Lower buffer_size."
+            + (" Images that are sent as PNG take a quarter of the room." if has_floats else "")
+        )
+    for plan in plans:
+        if plan.report and len(plan.report.agent_id):  # The system may still refuse, and should do so now.
+            plan.buffer.observations.reserve(0, _observations(plan))
