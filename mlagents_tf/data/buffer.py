@@ -39,6 +39,11 @@ class Buffer:
         self.steps.capacity = min(self.steps.capacity, (steps + 1) * self.sequence_length)
         self.observations.capacity = min(self.observations.capacity, (steps + 1) * 2)
 
+    def expect(self, rows: int) -> None:
+        """Allocate for so many rows at once, as growing takes a copy. Call it before anything is stored."""
+        self.steps.capacity = max(self.steps.capacity, rows)
+        self.observations.capacity = max(self.observations.capacity, rows * 9 // 8)
+
     def __len__(self) -> int:
         """Padding counts."""
         return len(self.steps)
@@ -111,9 +116,9 @@ class Buffer:
                 columns.update(self._read_observations(wanted, self.steps.read(link, rows)))
         return columns
 
-    def read_all(self, rows: np.ndarray) -> Columns:
+    def read_all(self, rows: np.ndarray, without: Collection[str] = ()) -> Columns:
         """Every column in the legacy trainer's form: no links or critic memory, but next observations."""
-        observations = [name for name in self.observations.columns if name != "critic_memory"]
+        observations = [name for name in self.observations.columns if name not in ("critic_memory", *without)]
         names = {*self.steps.columns, *observations, *(f"next_{name}" for name in observations)}
         return self.read(rows, names.difference(LINKS))
 

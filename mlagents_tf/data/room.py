@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -65,3 +66,16 @@ def require_room(plans: Sequence[BufferPlan]) -> None:
     for plan in plans:
         if plan.report and len(plan.report.agent_id):  # The system may still refuse, and should do so now.
             plan.buffer.observations.reserve(0, _observations(plan))
+
+
+def least_observation_bytes(behavior: BehaviorSpec) -> int:
+    return 4 * behavior.vector_size + sum(map(math.prod, behavior.cameras))
+
+
+def require_room_for_file(path: Path, size: int) -> None:
+    """Refuse a saved buffer that takes `size` bytes once it is loaded, if that is too many."""
+    if size > memory_bytes():
+        raise InputError(
+            f"{path} takes {size:,} bytes of memory, and this machine has {memory_bytes():,}. "
+            "Resume on a larger machine, or move the file away and lower buffer_size."
+        )

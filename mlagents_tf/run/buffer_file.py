@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.machine import memory_bytes
 from mlagents_tf.core.trees import open_tree, read_tree, write_tree
 from mlagents_tf.core.types import State
 from mlagents_tf.data.buffer import Buffer
 from mlagents_tf.data.ring import Ring, row_bytes
+from mlagents_tf.data.room import require_room_for_file
 
 FORMAT_VERSION = 2
 _UNREADABLE = (OSError, KeyError, ValueError, RuntimeError, TypeError)
@@ -55,11 +55,7 @@ def _load(ring: Ring, state: State, path: Path) -> None:
         return
     examples = {name: np.empty((0, *stored.shape[1:]), stored.dtype) for name, stored in parts[0].items()}
     counts = [next(iter(part.values())).shape[0] for part in parts]
-    if (size := sum(counts) * row_bytes(examples)) > memory_bytes():
-        raise InputError(
-            f"{path} takes {size:,} bytes of memory, and this machine has {memory_bytes():,}. "
-            "Resume on a larger machine, or move the file away and lower buffer_size."
-        )
+    require_room_for_file(path, sum(counts) * row_bytes(examples))
     ring.reserve(sum(counts), examples)
     for part, count in zip(parts, counts):
         views = ring.views(ring.end, count)

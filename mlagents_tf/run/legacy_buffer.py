@@ -1,21 +1,29 @@
 """`last_replay_buffer.hdf5`, the legacy trainers' replay buffer: one float32 dataset per field."""
 
 import logging
+import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.hdf5 import create_hdf5
+from mlagents_tf.core.machine import core_count
 from mlagents_tf.core.types import BehaviorSpec, pixels
 from mlagents_tf.data.buffer import NO_ROW, Buffer
 from mlagents_tf.data.columns import ACTIONS, Columns, observation_names, row_shapes, take
 from mlagents_tf.data.legacy_fields import from_legacy_fields, to_legacy_fields
+from mlagents_tf.data.room import least_observation_bytes, require_room_for_file
 from mlagents_tf.data.trajectories import scatter
+from mlagents_tf.run.legacy_images import read_images, write_images
 
 FILE_NAME = "last_replay_buffer.hdf5"
 _CHUNK_ROWS = 2048
+_BLOCK_VALUES = 1 << 22
+"""At most so many observed values are in hand at once."""
 _UNUSED = ("pre_action", "continuous_log_probs", "discrete_log_probs")
 
 logger = logging.getLogger(__name__)
@@ -36,29 +44,55 @@ def _fields(columns: Columns, behavior: BehaviorSpec, release: str) -> Columns:
     return to_legacy_fields(filler | columns, behavior, release)
 
 
+def _cameras(behavior: BehaviorSpec) -> tuple[str, ...]:
+    return observation_names(behavior)[: len(behavior.cameras)]
+
+
+def _block_rows(behavior: BehaviorSpec) -> int:
+    values = behavior.vector_size + sum(map(math.prod, behavior.cameras))
+    return min(_BLOCK_VALUES // max(values, 1) + 1, _CHUNK_ROWS)
+
+
 def write_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, release: str) -> None:
-    rows = np.arange(buffer.steps.start, buffer.steps.end)
-    with create_hdf5(path) as file:
-        for first in range(0, len(rows), _CHUNK_ROWS):
-            chunk = rows[first : first + _CHUNK_ROWS]
-            for name, field in _fields(buffer.read_all(chunk), behavior, release).items():
-                if name not in file:
-                    # HDF5's own choice of blocks would have each compressed again by many of our chunks.
-                    block = (min(len(rows), 16 if field.ndim == 4 else _CHUNK_ROWS), *field.shape[1:])
-                    packing = {"compression": "gzip", "compression_opts": 1, "chunks": block}
-                    shape = (len(rows), *field.shape[1:])
-                    file.create_dataset(name, shape, np.float32, **(packing if field.size else {}))
+    """Atomic. Raises OSError."""
+    cameras, block = _cameras(behavior), _block_rows(behavior)
+    with create_hdf5(path) as file, ThreadPoolExecutor(core_count()) as pool:
+        datasets = {}
+        for first in range(0, len(buffer), block):
+            rows = buffer.steps.start + np.arange(first, min(first + block, len(buffer)))
+            for name, field in _fields(buffer.read_all(rows, without=cameras), behavior, release).items():
+                if name not in datasets:
+                    shape = (len(buffer), *field.shape[1:])
+                    packing = {"compression": "gzip", "chunks": field.shape} if field.size else {}
+                    datasets[name] = file.create_dataset(name, shape, np.float32, **packing)
                 if field.size:
-                    file[name][first : first + len(chunk)] = field
+                    _write_chunk(datasets[name], first, field)
+            for name in cameras:
+                write_images(file, name, buffer, rows, pool)
+
+
+def _write_chunk(dataset: h5py.Dataset, first: int, field: np.ndarray) -> None:
+    """With ISA-L's gzip, many times quicker than HDF5's. The last chunk is stored at full size too."""
+    whole = field.tobytes().ljust(4 * math.prod(dataset.chunks), b"\0")
+    dataset.id.write_direct_chunk((first, *[0] * (field.ndim - 1)), isal_zlib.compress(whole, 1))
 
 
 def read_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, memory_size: int) -> None:
-    """Append the file's rows. A run that reached `max_steps` left none."""
+    """Fill an empty buffer with the file's rows. A run that reached `max_steps` left none."""
     needed, observations = _needed_shapes(behavior, memory_size), observation_names(behavior)
     try:
-        with h5py.File(path, "r") as file:
-            for first in range(0, len(file["masks"]) if len(file) else 0, _CHUNK_ROWS):
-                fields = {name: file[name][first : first + _CHUNK_ROWS] for name in file}
+        with h5py.File(path, "r") as file, ThreadPoolExecutor(core_count()) as pool:
+            rows = len(file["masks"]) if len(file) else 0
+            cameras = [name for name in _cameras(behavior) if name in file and f"next_{name}" in file]
+            others = {name: file[name] for name in file if name.removeprefix("next_") not in cameras}
+            # The official trainer's chunks span thousands of rows, and any part costs as much as the whole.
+            block = max([_block_rows(behavior), *((file[name].chunks or (1,))[0] for name in cameras)])
+            require_room_for_file(path, rows * least_observation_bytes(behavior))
+            buffer.expect(rows)
+            for first in range(0, rows, block):
+                fields = {name: dataset[first : first + block] for name, dataset in others.items()}
+                for name in cameras:
+                    fields |= read_images(file, name, first, block, pool)
                 _append(buffer, _checked(fields, behavior, needed), observations)
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
@@ -83,9 +117,11 @@ def _needed_shapes(behavior: BehaviorSpec, memory_size: int) -> dict[str, tuple[
 def _checked(fields: Columns, behavior: BehaviorSpec, needed: dict[str, tuple[int, ...]]) -> Columns:
     """The columns that SAC trains on, and those that are only there to be written back."""
     for name, field in fields.items():
-        if not np.isfinite(field).all():
+        if field.dtype != np.uint8 and not np.isfinite(field).all():
             raise ValueError(f"its {name} holds a number that is not finite")
-    columns, rows = from_legacy_fields(fields, behavior), len(fields["masks"])
+    images = {name: field for name, field in fields.items() if field.ndim == 4}  # Bytes stay bytes.
+    others = {name: field for name, field in fields.items() if name not in images}
+    columns, rows = from_legacy_fields(others, behavior) | images, len(fields["masks"])
     shapes = {name: shape for name, (shape, _) in row_shapes(behavior).items() if name in _UNUSED}
     shapes = {name: shape for name, shape in shapes.items() if name in columns} | needed
     for name, shape in shapes.items():
@@ -94,18 +130,24 @@ def _checked(fields: Columns, behavior: BehaviorSpec, needed: dict[str, tuple[in
     return {name: columns[name] for name in shapes}
 
 
-def _compact(images: np.ndarray, stored: np.ndarray | None) -> np.ndarray:
-    """As bytes, a quarter of the size, as long as that has lost nothing."""
-    if stored is not None and stored.dtype != np.uint8:
-        return images
-    narrow = np.rint(images.clip(0, 1) * 255).astype(np.uint8)
-    return narrow if np.array_equal(pixels(narrow), images) else images
+def _continues_buffer(buffer: Buffer, columns: Columns, names: tuple[str, ...]) -> bool:
+    """Whether the first row follows the buffer's last one in an episode."""
+    if not len(buffer) or not columns["masks"][0]:
+        return False
+    last = buffer.read(np.array([buffer.steps.end - 1]), ["masks", "done", *(f"next_{n}" for n in names)])
+    same = all(np.array_equal(pixels(last[f"next_{name}"]), pixels(columns[name][:1])) for name in names)
+    return bool(same and last["masks"][0] and not last["done"][0])
 
 
 def _append(buffer: Buffer, columns: Columns, names: tuple[str, ...]) -> None:
     """Store a next observation only where it is not the following row's own."""
     total, real = len(columns["masks"]), np.flatnonzero(columns["masks"])
-    steps = take(columns, real)
+    steps = dict(columns) if len(real) == total else take(columns, real)
+    for name in names:
+        twins = (name, f"next_{name}")
+        stored = buffer.observations.columns.get(name, steps[name])
+        if any(each.dtype != np.uint8 for each in (stored, *(steps[twin] for twin in twins))):
+            steps |= {twin: pixels(steps[twin]) for twin in twins}
     continues = np.append((np.diff(real) == 1) & (steps["done"][:-1] == 0), False)[: len(real)]
     for name in names:
         same = steps[f"next_{name}"][:-1] == steps[name][1:]
@@ -115,9 +157,9 @@ def _append(buffer: Buffer, columns: Columns, names: tuple[str, ...]) -> None:
     for name in names:
         observations[name] = scatter(steps[name], numbers, len(real) + (~continues).sum())
         observations[name][numbers[~continues] + 1] = steps[f"next_{name}"][~continues]
-        if name != "vector_obs":
-            observations[name] = _compact(observations[name], buffer.observations.columns.get(name))
     previous = np.where(np.roll(continues, 1), buffer.steps.end + real - 1, NO_ROW)
+    if _continues_buffer(buffer, columns, names):
+        previous[0] = buffer.steps.end - 1
     numbers += buffer.observations.end
     links = {"observation": numbers, "next_observation": numbers + 1, "previous": previous}
     kept = {name: column for name, column in columns.items() if name.removeprefix("next_") not in names}
