@@ -20,14 +20,13 @@ import psutil
 
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.data.buffer import NO_ROW, Buffer
-from mlagents_tf.data.columns import row_count
 from mlagents_tf.data.ring import row_bytes
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.run.buffer_file import read_buffer, write_buffer
 from mlagents_tf.run.legacy_buffer import read_legacy_buffer, write_legacy_buffer
 
 _SHAPE = (84, 84, 3)
-_BEHAVIOR = BehaviorSpec((SensorSpec("camera", _SHAPE),), branches=(5,))
+_BEHAVIOR = BehaviorSpec((SensorSpec(_SHAPE),), branches=(5,))
 _EPISODE = 100
 _BLOCK = 1 << 22
 
@@ -73,7 +72,7 @@ def _checksum(buffer: Buffer) -> int:
     crc = 0
     for rows in np.array_split(np.arange(buffer.steps.start, buffer.steps.end), len(buffer) // 100 + 1):
         columns = buffer.read(rows, ("visual_obs0", "next_visual_obs0", "environment_rewards"))
-        for name in sorted(columns) if row_count(columns) else ():
+        for name in sorted(columns):
             crc = zlib.crc32(columns[name].data, crc)
     return crc
 

@@ -28,10 +28,11 @@ class Buffer:
 
     def __init__(self, capacity: int, sequence_length: int, pad_at_end: bool) -> None:
         self.sequence_length, self._pad_at_end = sequence_length, pad_at_end
+        self.full_rows = (capacity, capacity * 9 // 8)
+        """How many steps and observations the rings cycle through, given the memory and the time."""
         # The system refuses an array as large as its memory, even one that is never filled.
         byte_limit = memory_bytes() * 31 // 32
-        self.steps = Ring(capacity, byte_limit)
-        self.observations = Ring(capacity * 9 // 8, byte_limit)
+        self.steps, self.observations = (Ring(rows, byte_limit) for rows in self.full_rows)
 
     def limit(self, steps: int) -> None:
         """Allocate no more than so many steps can fill. Call it before anything is stored."""
@@ -40,7 +41,8 @@ class Buffer:
         self.observations.capacity = min(self.observations.capacity, (steps + 1) * 2)
 
     def expect(self, rows: int) -> None:
-        """Allocate for so many rows at once, as growing takes a copy. Call it before anything is stored."""
+        """Start empty, and allocate for so many rows at once, as growing takes a copy."""
+        self.clear()
         self.steps.capacity = max(self.steps.capacity, rows)
         self.observations.capacity = max(self.observations.capacity, rows * 9 // 8)
 

@@ -12,7 +12,7 @@ from mlagents_tf.core.machine import memory_bytes
 from mlagents_tf.core.types import BehaviorSpec, Steps
 from mlagents_tf.data.buffer import LINKS, Buffer
 from mlagents_tf.data.columns import ACTIONS, Columns, observation_columns, row_shapes
-from mlagents_tf.data.ring import Ring, row_bytes
+from mlagents_tf.data.ring import row_bytes
 
 _ALWAYS_STORED = (*ACTIONS, "action_mask", "environment_rewards", "done", "masks")
 
@@ -24,16 +24,19 @@ class BufferPlan(NamedTuple):
     behavior: BehaviorSpec
     buffer: Buffer
     steps_left: int
+    emptied_at: int | None
+    """PPO's buffer_size. SAC's buffer is never emptied."""
     memory_size: int
     report: Steps | None
-    """Only a report tells whether images come as bytes or as floats."""
+    """Of one agent or more, if any has reported. It shows whether images come as bytes or as floats."""
 
 
 def _observations(plan: BufferPlan) -> Columns:
-    """Empty columns. Images count as bytes, the smaller, until a report shows otherwise."""
+    """Columns without rows."""
     behavior, report = plan.behavior, plan.report
-    types = [np.dtype(np.uint8)] * len(behavior.cameras)
-    if report and len(report.agent_id):
+    sensors = [sensor for sensor in behavior.sensors if sensor.is_camera]
+    types = [np.dtype(np.float32 if sensor.uncompressed else np.uint8) for sensor in sensors]
+    if report:
         types = [camera.dtype for camera in report.cameras]
     cameras = [np.empty((0, *shape), kind) for shape, kind in zip(behavior.cameras, types)]
     return observation_columns(np.empty((0, behavior.vector_size), np.float32), cameras)
@@ -42,13 +45,14 @@ def _observations(plan: BufferPlan) -> Columns:
 def buffer_bytes(plan: BufferPlan) -> int:
     """The least that the buffer comes to: padding, and the trainers' own columns, only add to it."""
 
-    def rows(ring: Ring) -> int:
-        return min(ring.capacity, len(ring) + max(plan.steps_left, 0))
-
+    buffer = plan.buffer
+    steps, observations = (
+        min(plan.emptied_at or full, len(ring) + max(plan.steps_left, 0))
+        for ring, full in zip((buffer.steps, buffer.observations), buffer.full_rows)
+    )
     shapes = row_shapes(plan.behavior)
     numbers = plan.memory_size + sum(math.prod(shapes[name][0]) for name in _ALWAYS_STORED if name in shapes)
-    step_bytes, buffer = 4 * numbers + 8 * len(LINKS), plan.buffer
-    return rows(buffer.steps) * step_bytes + rows(buffer.observations) * row_bytes(_observations(plan))
+    return steps * (4 * numbers + 8 * len(LINKS)) + observations * row_bytes(_observations(plan))
 
 
 def require_room(plans: Sequence[BufferPlan]) -> None:
@@ -64,7 +68,7 @@ def require_room(plans: Sequence[BufferPlan]) -> None:
             + (" Images that are sent as PNG take a quarter of the room." if has_floats else "")
         )
     for plan in plans:
-        if plan.report and len(plan.report.agent_id):  # The system may still refuse, and should do so now.
+        if plan.report and plan.steps_left > 0:  # The system may still refuse, and should do so now.
             plan.buffer.observations.reserve(0, _observations(plan))
 
 

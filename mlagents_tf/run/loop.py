@@ -73,6 +73,7 @@ class Loop:
         else:
             report = self._interrupts.wait_for(self._env.reset)
             self._roster.admit(report.steps)
+        self._roster.require_room(report.steps)
         self._interrupts.raise_if_requested()  # A run that is stopped as it starts has changed nothing.
         self._roster.open()
         return report
@@ -144,6 +145,7 @@ class Loop:
         if not report.steps.keys() <= roster.seats.keys():
             self._take_back_guesses()  # A new team may be given the present weights.
             roster.admit(report.steps)
+            roster.require_room(report.steps)
             roster.open()
         for behavior in self._behaviors:
             if report.lost_players:

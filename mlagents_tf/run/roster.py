@@ -2,12 +2,14 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import split_team
 from mlagents_tf.core.seeds import generator
+from mlagents_tf.core.types import Steps
+from mlagents_tf.data.room import BufferPlan, require_room
 from mlagents_tf.envs.base import Environment, PlayerInfo
 from mlagents_tf.export.exporter import try_export
 from mlagents_tf.metrics.progress import Progress
@@ -76,6 +78,20 @@ class Roster:
                 self.self_play.join(name, number)
         self.seat_opponents()
 
+    def require_room(self, steps: Mapping[str, Steps]) -> None:
+        """Refuse buffers that the run would fill beyond the machine's memory. `steps` is by full name."""
+        reports = {split_team(name)[0]: each for name, each in steps.items() if len(each.agent_id)}
+        plans = []
+        for name, behavior in self.behaviors.items():
+            report, trainer, left = reports.get(name), behavior.trainer, behavior.last_step - behavior.step
+            if report and self._env.player.counts_scene_steps:
+                left *= len(report.agent_id)
+            if behavior.trains:
+                settings, width = behavior.settings, trainer.actor.spec.memory_size
+                emptied_at = settings.hyperparameters.buffer_size if settings.trainer_type == "ppo" else None
+                plans.append(BufferPlan(name, behavior.spec, trainer.buffer, left, emptied_at, width, report))
+        require_room(plans)
+
     def seat_opponents(self) -> None:
         for seat in self.seats.values():
             seat.behavior.set_opponent(
@@ -97,6 +113,8 @@ class Roster:
                 "" if behavior.is_awaited else " until the others finish",
             )
         behavior.trains = not self._inference
+        if not player.counts_scene_steps:
+            behavior.trainer.buffer.limit(settings.max_steps)
         self._archive.fill(behavior)
         if not keeps_episodes:
             behavior.drop()
