@@ -76,7 +76,7 @@ def read_images(file: h5py.File, name: str, first: int, count: int, pool: Execut
         size = 4 * int(np.prod(shape))
         try:
             floats = b"".join(isal_zlib.decompress(chunk, bufsize=size + 1) for chunk in chunks)
-        except isal_zlib.error as error:
+        except isal_zlib.error as error:  # type: ignore[misc]  # Its stub declares an instance.
             raise OSError(f"its {name} is damaged") from error
         return _compact(np.frombuffer(floats, np.float32).reshape(len(chunks), *shape))
 
