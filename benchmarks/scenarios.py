@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from mlagents_tf.cli.sweep import parse_count, parse_seeds
+from mlagents_tf.cli.sweep import parse_count, parse_seeds, remove_own_run
 from mlagents_tf.compare import statistics
 from mlagents_tf.compare.comparison import compare_runs
 from mlagents_tf.compare.results import Comparison, SeedGroup
@@ -72,7 +72,9 @@ def add_common_arguments(parser: argparse.ArgumentParser, name: str) -> None:
 def train(experiment: Experiment, folder: Path, arguments: argparse.Namespace) -> list[Path]:
     """The seeds that failed. Those that finished earlier are skipped."""
     try:
-        result = run_sweep(experiment, arguments.seeds, folder, jobs=arguments.jobs, force=arguments.force)
+        result = run_sweep(
+            experiment, arguments.seeds, folder, remove_own_run, jobs=arguments.jobs, force=arguments.force
+        )
     except MlAgentsError as error:
         raise SystemExit(str(error)) from None
     if result.interrupted:

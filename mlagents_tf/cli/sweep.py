@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--num-envs", type=parse_count, metavar="N", help="players for each seed")
     add("--base-port", type=parse_count, metavar="N", help="the first port to use (default: any free ones)")
     add("--no-graphics", action="store_true", help="start builds without rendering")
-    add("--force", action="store_true", help="delete the sweep's earlier runs first")
+    add("--force", action="store_true", help="first delete what the sweep's earlier runs wrote")
     add("--json", action="store_true", help="print one JSON object in place of the sweep's folder")
     add("--env-args", nargs=argparse.REMAINDER, help="all that follows is passed on to the build")
 
@@ -93,6 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
         experiment,
         arguments.seeds,
         folder,
+        remove_own_run,
         jobs=arguments.jobs,
         ray_address=arguments.ray,
         force=arguments.force,
@@ -102,6 +103,17 @@ def run(arguments: argparse.Namespace) -> int:
     logger.info("%d of %d seeds finished.%s", done, due, advice)
     print(json.dumps({"folder": str(folder), **result._asdict()}) if arguments.json else folder)
     return 1 if result.failed else 0
+
+
+def remove_own_run(path: Path) -> None:
+    """Handed to the sweep, which may not import `run`, to clear a run of this trainer."""
+    from mlagents_tf.run.cleanup import remove_partial_files, remove_run
+    from mlagents_tf.run.configuration import ConfigurationFile
+    from mlagents_tf.run.folder import RunFolder
+
+    folder = RunFolder(path, path.parent)
+    remove_partial_files(folder)
+    remove_run(folder, ConfigurationFile(folder.configuration, resume=False).behaviors)
 
 
 def _overrides(arguments: argparse.Namespace) -> list[str]:

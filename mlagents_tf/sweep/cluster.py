@@ -1,6 +1,7 @@
 """Train seeds on a Ray cluster. Their files come back through Ray, so the nodes need no shared disk."""
 
 import contextlib
+import functools
 import logging
 import re
 import shutil
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf.core.errors import InputError, MlAgentsError
+from mlagents_tf.sweep.cleanup import RemoveOwnRun, clear_working_folder
 from mlagents_tf.sweep.experiment import Experiment
 from mlagents_tf.sweep.seed import SeedOutcome, train_seed
 
@@ -29,7 +31,9 @@ _CONNECT_SECONDS = 15
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Callable[[Experiment, int, Path, threading.Event], SeedOutcome]]:
+def connect(
+    address: str, remove_own_run: RemoveOwnRun
+) -> Iterator[Callable[[Experiment, int, Path, threading.Event], SeedOutcome]]:
     """Yield a stand-in for `train_seed` that runs on the cluster."""
     try:
         # Ray itself tries a wrong address for minutes.
@@ -39,7 +43,7 @@ def connect(address: str) -> Iterator[Callable[[Experiment, int, Path, threading
     except (OSError, OverflowError, ValueError, RuntimeError) as error:
         raise InputError(f"--ray {address}: cannot join the cluster: {error}") from error
     try:
-        yield _train_remotely
+        yield functools.partial(_train_remotely, remove_own_run)
     finally:
         ray.shutdown()
 
@@ -59,7 +63,9 @@ def _train_and_pack(experiment: Experiment, seed: int) -> tuple[SeedOutcome, str
         return outcome, ray.get_runtime_context().get_node_id(), archive.read_bytes()
 
 
-def _train_remotely(experiment: Experiment, seed: int, work: Path, stop: threading.Event) -> SeedOutcome:
+def _train_remotely(
+    remove_own_run: RemoveOwnRun, experiment: Experiment, seed: int, work: Path, stop: threading.Event
+) -> SeedOutcome:
     task: Any = ray.remote(_train_and_pack).options(num_cpus=1).remote(experiment, seed)
     while not ray.wait([task], timeout=_POLL_SECONDS)[0]:
         if stop.is_set():
@@ -70,7 +76,7 @@ def _train_remotely(experiment: Experiment, seed: int, work: Path, stop: threadi
     except ray.exceptions.RayError as error:
         raise MlAgentsError(f"Ray reports: {str(error).strip().splitlines()[-1]}") from error
     logger.info("Seed %d ran on node %s.", seed, node[:8])
-    shutil.rmtree(work, ignore_errors=True)
+    clear_working_folder(work, remove_own_run)
     with tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch) / "work.zip"
         archive.write_bytes(content)

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import logging
 import queue
-import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -16,9 +15,18 @@ import filelock
 from mlagents_tf.core.errors import InputError, MlAgentsError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
 from mlagents_tf.core.stopping import on_stop_signals
+from mlagents_tf.sweep.cleanup import RemoveOwnRun, clear_working_folder
 from mlagents_tf.sweep.experiment import Experiment
 from mlagents_tf.sweep.manifest import Manifest
-from mlagents_tf.sweep.seed import LOG_FILE, SeedOutcome, run_folder, run_name, train_seed
+from mlagents_tf.sweep.seed import (
+    LOG_FILE,
+    SeedOutcome,
+    can_resume,
+    move_into,
+    run_folder,
+    run_name,
+    train_seed,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -38,27 +46,29 @@ def run_sweep(
     experiment: Experiment,
     seeds: Sequence[int],
     folder: Path,
+    remove_own_run: RemoveOwnRun,
     *,
     jobs: int | None = None,
     ray_address: str | None = None,
     force: bool = False,
 ) -> SweepResult:
-    """Train into `folder/seed-N`, which exists only once that seed has finished.
+    """Train into `folder/seed-N`, to which a run is moved once it has finished.
 
     `jobs` seeds run at once: by default one locally, and on Ray as many as the cluster takes.
     """
     jobs = min(jobs or (len(seeds) if ray_address else 1), len(seeds))
     ports = _base_ports(experiment, jobs)
-    with _backend(ray_address) as train, _locked(folder), _stop_on_signals() as stop:
-        manifest = Manifest(folder, experiment, force=force)
-        finished = [seed for seed in seeds if (folder / run_name(seed)).is_dir()]
+    with _backend(ray_address, remove_own_run) as train, _locked(folder), _stop_on_signals() as stop:
+        manifest = Manifest(folder, experiment, remove_own_run, force=force)
+        finished = [seed for seed in seeds if manifest.is_finished(seed)]
         if finished:
             logger.info("Already finished, and skipped: seed %s.", ", ".join(map(str, finished)))
         failed: list[int] = []
         with ThreadPoolExecutor(jobs) as pool:
             due = [seed for seed in seeds if seed not in finished]
             attempts = {
-                pool.submit(_attempt, train, experiment, seed, folder, ports, stop): seed for seed in due
+                pool.submit(_attempt, train, remove_own_run, experiment, seed, folder, ports, stop): seed
+                for seed in due
             }
             try:
                 for attempt in as_completed(attempts):
@@ -86,7 +96,13 @@ def _base_ports(experiment: Experiment, jobs: int) -> _Ports:
 
 
 def _attempt(
-    train: _Train, experiment: Experiment, seed: int, folder: Path, ports: _Ports, stop: threading.Event
+    train: _Train,
+    remove_own_run: RemoveOwnRun,
+    experiment: Experiment,
+    seed: int,
+    folder: Path,
+    ports: _Ports,
+    stop: threading.Event,
 ) -> SeedOutcome | None:
     """None if the sweep was stopped first."""
     if stop.is_set():
@@ -95,10 +111,12 @@ def _attempt(
     logger.info("Seed %d is training in %s.", seed, work)
     port = ports.get()
     try:
+        if not can_resume(experiment, seed, work):
+            clear_working_folder(work, remove_own_run)
         outcome = train(dataclasses.replace(experiment, base_port=port), seed, work, stop)
         if outcome.failure is None:
-            run_folder(work, seed).replace(folder / run_name(seed))
-            shutil.rmtree(work, ignore_errors=True)
+            move_into(run_folder(work, seed), folder / run_name(seed))
+            clear_working_folder(work, remove_own_run)
     except (MlAgentsError, OSError) as error:
         outcome = SeedOutcome(str(error))
     finally:
@@ -130,12 +148,14 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _backend(ray_address: str | None) -> contextlib.AbstractContextManager[_Train]:
+def _backend(
+    ray_address: str | None, remove_own_run: RemoveOwnRun
+) -> contextlib.AbstractContextManager[_Train]:
     if ray_address is None:
         return contextlib.nullcontext(train_seed)
     from mlagents_tf.sweep.cluster import connect  # Ray is an extra.
 
-    return connect(ray_address)
+    return connect(ray_address, remove_own_run)
 
 
 @contextlib.contextmanager

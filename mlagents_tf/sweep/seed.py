@@ -1,7 +1,6 @@
 """Train one seed in a working folder, and tell whether it really finished."""
 
 import re
-import shutil
 import subprocess
 import sys
 import threading
@@ -36,20 +35,30 @@ def run_folder(work: Path, seed: int) -> Path:
     return work / "results" / run_name(seed)
 
 
+def can_resume(experiment: Experiment, seed: int, work: Path) -> bool:
+    """An official trainer loses state on resume, which would change the result, so it starts afresh."""
+    return experiment.trainer is None and any(run_folder(work, seed).glob("*/checkpoint"))
+
+
+def move_into(source: Path, target: Path) -> None:
+    """Rename a folder. If `target` exists, because the user has files in it, merge the two."""
+    if not target.is_dir():
+        source.replace(target)
+        return
+    for path in list(source.iterdir()):
+        move_into(path, target / path.name)
+    source.rmdir()
+
+
 def train_seed(experiment: Experiment, seed: int, work: Path, stop: threading.Event) -> SeedOutcome:
     """If it finishes, `run_folder` has the layout of 1.1, whichever trainer ran."""
     started, run = time.monotonic(), run_folder(work, seed)
-    # An official trainer loses state on resume, which would change the seed's result, so it starts afresh.
-    resume = experiment.trainer is None and any(run.glob("*/checkpoint"))
-    if work.exists() and not resume:
-        shutil.rmtree(work)
+    resume = can_resume(experiment, seed, work)
     for name, text in experiment.files.items():
         write_text(work / name, text)
     port = experiment.base_port or free_ports(experiment.num_envs)
-    if experiment.trainer and experiment.trainer.release < (
-        0,
-        17,
-    ):  # These refuse a port that was just closed.
+    # Before 0.17, the official trainers refuse a port that was just closed.
+    if experiment.trainer and experiment.trainer.release < (0, 17):
         wait_for_ports(range(port, port + experiment.num_envs), stop)
     before = _saved_steps(run)
     status = run_child(_command(experiment, seed, work, resume, port), work, work / LOG_FILE, stop)
@@ -97,10 +106,11 @@ def _convert_old_layout(work: Path, run: Path) -> None:
     """Up to 0.16, events went to `summaries/RUN_BEHAVIOR/` and checkpoints to `models/RUN/BEHAVIOR/`."""
     if (models := work / "models" / run.name).is_dir():
         run.parent.mkdir(exist_ok=True)
-        models.replace(run)
+        move_into(models, run)
     for folder in work.glob(f"summaries/{run.name}_*/"):
         behavior = run / folder.name.removeprefix(f"{run.name}_")
-        shutil.copytree(folder, behavior, dirs_exist_ok=True)
+        run.mkdir(parents=True, exist_ok=True)
+        move_into(folder, behavior)
 
 
 def _saved_steps(run: Path) -> dict[str, int]:

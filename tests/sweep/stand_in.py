@@ -45,6 +45,8 @@ def survivors(program):
 def _save(era, run_id, step):
     old = era.startswith("0.15")
     model = Path("models" if old else "results", run_id, "Reach")
+    if old:
+        print(f"\tmodel_path:\t./{model}")
     events = Path("summaries", f"{run_id}_Reach") if old else model
     for path in (model / (f"model-{step}.ckpt.index" if old else f"Reach-{step}.pt"), events / "x.tfevents"):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mlagents_tf.cli.sweep import remove_own_run
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.sweep.cluster import connect
 from tests.sweep import stand_in
@@ -61,5 +62,8 @@ def test_seeds_spread_over_two_nodes_come_back_and_stop_on_ctrl_c(tmp_path, clus
 def test_an_address_with_no_cluster_is_bad_input():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="cannot join"), connect(f"127.0.0.1:{deaf.getsockname()[1]}"):
+        with (
+            pytest.raises(InputError, match="cannot join"),
+            connect(f"127.0.0.1:{deaf.getsockname()[1]}", remove_own_run),
+        ):
             pass

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -142,6 +143,34 @@ def test_force_keeps_a_renamed_seed(install):
     assert contents() == ["seed-1-backup", "seed-2"]
 
 
+def files():
+    return {path.relative_to(FOLDER).as_posix() for path in FOLDER.glob("seed-*/**/*") if path.is_file()}
+
+
+def add_files(*names):
+    for name in names:
+        (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
+        (FOLDER / name).write_text("mine")
+    return set(names)
+
+
+@pytest.mark.parametrize("era", ["0.15.1", "1.1.0"])
+def test_force_deletes_only_what_was_written_and_the_seeds_train_again(install, era):
+    main(arguments(install(era, seed_2="lose player"), "--seeds", "1-2"))
+    shutil.copytree(FOLDER / "seed-1/Reach", FOLDER / "seed-1/best")
+    mine = {name for name in files() if "/best/" in name}
+    mine |= add_files("seed-1/best.onnx", "seed-1/Reach/model-best.ckpt.index", "seed-2.partial/notes.txt")
+    trainer = install(era)
+
+    assert main(arguments(trainer, "--seeds", "3", "--force")) == 0
+    assert {name for name in files() if not name.startswith("seed-3")} == mine
+
+    for _ in range(2):
+        assert main(arguments(trainer, "--seeds", "1-3")) == 0
+    assert seeds_run(trainer) == [1, 2, 3, 1, 2]
+    assert files() > mine | {"seed-1/Reach/x.tfevents"}
+
+
 def test_overrides_and_flags_reach_the_trainer(install):
     trainer = install()
     flags = ["--seeds", "1", "--set", "tau=0.5", "--num-envs", "2", "--env-args", "--name", "a b; 走"]
@@ -224,7 +253,7 @@ def test_a_signal_lets_the_trainer_save_and_leaves_no_process(install, number):
     assert stand_in.survivors(trainer) == []
 
 
-def test_our_own_trainer_makes_a_sweep_that_compare_reads(capsys):
+def test_our_own_trainer_makes_a_sweep_that_compare_reads_and_force_clears(capsys, install):
     Path("config.yaml").write_text(
         "default: {trainer: ppo, max_steps: 1200, summary_freq: 600, batch_size: 64, buffer_size: 256}"
     )
@@ -237,3 +266,8 @@ def test_our_own_trainer_makes_a_sweep_that_compare_reads(capsys):
     assert (run.behavior, run.settings["hidden_units"]) == ("Recall", 8)
     assert list(run.reward.steps) == [600, 1200]
     assert Path(folder, "seed-7", "Recall.onnx").exists()
+
+    Path(folder).rename(FOLDER)
+    mine = add_files("seed-7/best.onnx", "seed-7/Recall/notes.txt")
+    assert main(arguments(install(), "--seeds", "1", "--set", "max_steps=100", "--force")) == 0
+    assert {name for name in files() if name.startswith("seed-7")} == mine
