@@ -154,7 +154,7 @@ class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
         self._depth = self._values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()
+        event: Any = self.peek_event()
         self._count(1)
         if self._depth > MAX_DEPTH:
             raise self._error(event, _TOO_DEEP)
