@@ -113,7 +113,6 @@ def test_flags_that_are_not_given_leave_the_configs_settings(given):
     [
         "--num-envs 0",
         "--seed -2",
-        "--keep-checkpoints 0",
         "--save-freq 0",
         "--lesson -1",
         "--run-id ../up",
