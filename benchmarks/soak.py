@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import random
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -21,6 +22,7 @@ import yaml
 
 from mlagents_tf.cli.main import main as command
 from mlagents_tf.core.files import PARTIAL_SUFFIX
+from mlagents_tf.core.trees import read_tree
 from mlagents_tf.graph.startup import import_tensorflow
 
 INTERVAL = 240
@@ -135,6 +137,35 @@ def _check_resume(trainer: Trainer, reached: int) -> int | None:
     return max(lost, 0)
 
 
+def _undo_checkpoint_without_buffer(root: Path, folder: Path) -> bool:
+    """A kill before the buffer of an exit, or of the first save, keeps the weights but not the exact run.
+
+    So a copy must resume from them, and the run itself is put back by one checkpoint.
+    """
+    from mlagents_tf.export.locate import step_in_name
+    from mlagents_tf.graph.bundles import listed_checkpoints, write_checkpoint_list
+    from mlagents_tf.run.checkpoint_files import buffer_path, remove_files, state_path
+
+    prefixes = listed_checkpoints(folder)
+    if not prefixes or buffer_path(prefixes[0]).exists():
+        return False
+    newest, *older = prefixes
+    if older and not read_tree(state_path(newest), "at_exit")["at_exit"]:
+        return False
+    shutil.copytree(folder.parent, root / "copy")
+    copy = Trainer(root, "copy", step_in_name(newest) + 1)
+    copy.finish()
+    if copy.step("resuming from .* at step") != step_in_name(newest):
+        raise SoakError(f"The weights of {newest.name} were lost with its buffer:\n{copy.output()}")
+    shutil.rmtree(root / "copy")
+    if older:
+        write_checkpoint_list(folder, older)
+        remove_files(newest)
+    else:
+        shutil.rmtree(folder.parent)
+    return True
+
+
 def _variables(folder: Path) -> dict[str, np.ndarray]:
     from mlagents_tf.graph.bundles import listed_checkpoints, read_tensors
 
@@ -145,6 +176,7 @@ def soak(root: Path, kills: int, rng: random.Random) -> str:
     """Raises SoakError at the first broken promise."""
     (root / "config.yaml").write_text(yaml.safe_dump({"behaviors": {"Recall": _CONFIG}}))
     aims, losses, in_mid_write, reached = Counter[str](), [], 0, 0
+    undone = 0
     for number in range(1, kills + 1):
         (moment,) = rng.choices(list(_MOMENTS), list(_MOMENTS.values()))
         trainer = Trainer(root, "killed", 10**9)
@@ -153,6 +185,7 @@ def soak(root: Path, kills: int, rng: random.Random) -> str:
         reached = trainer.step("Recall: step") or reached
         aims[moment] += 1
         in_mid_write += moment != "start-up" and trainer.is_writing()
+        undone += _undo_checkpoint_without_buffer(root, trainer.folder)
         print(f"Kill {number}, aimed at {moment}: step {reached:,}", file=sys.stderr)
 
     last = Trainer(root, "killed", reached + 2 * INTERVAL)
@@ -165,7 +198,7 @@ def soak(root: Path, kills: int, rng: random.Random) -> str:
         raise SoakError(f"The killed run differs from an unbroken one in {', '.join(differing)}.")
     return (
         f"{kills} kills, aimed at {', '.join(f'{moment} ({count})' for moment, count in aims.items())}; "
-        f"{in_mid_write} left a file half written.\n"
+        f"{in_mid_write} left a file half written, and {undone} kept new weights without their buffer.\n"
         f"Every resume worked, and lost at most {max(filter(None, losses), default=0)} steps, "
         f"with a checkpoint every {INTERVAL}.\n"
         f"At step {int(ours['global_step']):,}, its variables equal an unbroken run's, bit for bit."
