@@ -13,6 +13,7 @@ from mlagents_tf.cli.main import main
 from mlagents_tf.config.schema import EnvSettings
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import SensorSpec
+from tests.envs.unity import grid
 from tests.envs.unity.players import free_ports, make_player
 from tests.run.runs import RECALL, as_version_1, contents, saved_step, section, train, tree
 
@@ -162,22 +163,26 @@ def test_a_folder_that_was_renamed_with_its_behavior_resumes(run):
 
 class TestImageOrder:
     @pytest.fixture
-    def launch(self, tmp_path, caplog):
+    def launch(self, tmp_path, caplog, monkeypatch):
         """Returns the order that the launch recorded, and whether it warned."""
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
 
-        def launch(*overrides, camera="float", package="3.0.0", supplied=False, **options):
+        def launch(*overrides, protocol="1.0.0", package="3.0.0", supplied=False, **options):
             caplog.clear()
-            switches = ("--protocol", "1.5.0", "--camera", camera, "--package-version", package)
-            env, port = make_player(tmp_path / "player", "look?agents=2", *switches), free_ports()
+            # Protocol 1.0.0 cannot compress four channels.
+            switches = ("--protocol", protocol, "--package-version", package)
+            env, port = (
+                make_player(tmp_path / "player", f"gym:{grid.__name__}:Grid-v0", *switches),
+                free_ports(),
+            )
             settings = ("max_steps=1", "time_horizon=1", f"base_port={port}", *overrides)
             if supplied:
                 with closing(mlagents_tf.make_env(env, settings=EnvSettings(base_port=port))) as made:
                     train(tmp_path / "run", *settings, env=made, **options)
             else:
                 train(tmp_path / "run", *settings, env=env, **options)
-            return recorded(tmp_path / "run")["env_settings"][
-                "uncompressed_order"
-            ], "scrambled" in caplog.text
+            order = recorded(tmp_path / "run")["env_settings"]["uncompressed_order"]
+            return order, "scrambled" in caplog.text
 
         return launch
 
@@ -193,7 +198,7 @@ class TestImageOrder:
         assert launch(resume=True) == ("auto", False)
 
     @pytest.mark.slow
-    @pytest.mark.parametrize("player", [{"camera": "png"}, {"package": "2.3.0"}])
+    @pytest.mark.parametrize("player", [{"protocol": "1.5.0"}, {"package": "2.3.0"}])
     def test_nothing_is_said_where_the_order_cannot_matter(self, launch, tmp_path, player):
         launch(**player)
         as_version_1(tmp_path / "run")
