@@ -22,8 +22,8 @@ from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.data.buffer import NO_ROW, Buffer
 from mlagents_tf.data.ring import row_bytes
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.run.buffer_file import read_buffer, write_buffer
-from mlagents_tf.run.legacy_buffer import read_legacy_buffer, write_legacy_buffer
+from mlagents_tf.formats.legacy.buffer import read_legacy_buffer, write_legacy_buffer
+from mlagents_tf.run.storage.buffer_file import read_buffer, write_buffer
 
 _SHAPE = (84, 84, 3)
 _BEHAVIOR = BehaviorSpec((SensorSpec(_SHAPE),), branches=(5,))

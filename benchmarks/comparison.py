@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from benchmarks import peers, scenarios
-from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
-from mlagents_tf.compare.results import SeedGroup
-from mlagents_tf.sweep.experiment import Experiment, make_experiment
-from mlagents_tf.sweep.trainers import find_trainer
+from mlagents_tf.tools.compare.plots import COLORS, draw_curves, finish_axes
+from mlagents_tf.tools.compare.results import SeedGroup
+from mlagents_tf.tools.sweep.experiment import Experiment, make_experiment
+from mlagents_tf.tools.sweep.trainers import find_trainer
 
 _SCENARIOS = ("reach-ppo", "reach-sac", "recall-ppo", "recall-sac")
 _AGENTS = 12

@@ -14,7 +14,7 @@ from benchmarks.scores import SCENARIOS
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
 from mlagents_tf.config.numerics import CORRECTIONS
 from mlagents_tf.envs.tasks.catalog import make_task
-from mlagents_tf.envs.unity.demo_writer import record_expert
+from mlagents_tf.envs.unity.demos.writer import record_expert
 
 _EXPLORE = "task:explore?length=12"
 MEASURED_ON = {

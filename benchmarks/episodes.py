@@ -20,7 +20,7 @@ from mlagents_tf.core.types import Actions, BehaviorSpec, Sampler
 from mlagents_tf.envs.base import Environment, PlayerInfo, Report
 from mlagents_tf.envs.make import make_env
 from mlagents_tf.run.training import train
-from mlagents_tf.sweep.processes import free_ports
+from mlagents_tf.tools.sweep.processes import free_ports
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

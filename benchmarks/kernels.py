@@ -7,11 +7,11 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.report import table
+from mlagents_tf.algorithms import trainer as trainer_module
+from mlagents_tf.algorithms.placement import wants_onednn
+from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from mlagents_tf.learner import trainer as trainer_module
-from mlagents_tf.learner.placement import wants_onednn
-from mlagents_tf.ppo.trainer import PPOTrainer
 
 _CASES = (  # The encoder, the camera's side and the batch size: on both sides of each threshold.
     ("simple", 28, 32),

@@ -12,9 +12,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from benchmarks import scenarios
-from mlagents_tf.compare.plots import COLORS, draw_curves, finish_axes
-from mlagents_tf.compare.results import SeedGroup
-from mlagents_tf.sweep.experiment import make_experiment
+from mlagents_tf.tools.compare.plots import COLORS, draw_curves, finish_axes
+from mlagents_tf.tools.compare.results import SeedGroup
+from mlagents_tf.tools.sweep.experiment import make_experiment
 
 DESIGNS: dict[str, dict[str, Any]] = {
     **{state: {"memory_initial_state": state} for state in ("zero", "policy", "value", "all")},

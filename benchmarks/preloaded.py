@@ -3,7 +3,7 @@
 import importlib
 import os
 
-from mlagents_tf.graph.startup import import_tensorflow
+from mlagents_tf.engine.startup import import_tensorflow
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import_tensorflow()

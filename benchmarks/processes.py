@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mlagents_tf.sweep.trainers import child_environment
+from mlagents_tf.tools.sweep.trainers import child_environment
 
 OURS = (sys.executable, "-m", "mlagents_tf")
 _PATIENCE_SECONDS = 3600

@@ -11,11 +11,11 @@ import numpy as np
 from benchmarks import peers, timed_updates
 from benchmarks.processes import OURS, Cost, Memory, RunError, last_line, run
 from benchmarks.workloads import AGENTS, Workload
-from mlagents_tf.compare.logs import is_event_file, read_events
 from mlagents_tf.config.load import config_from_mapping
-from mlagents_tf.sweep.processes import free_ports
-from mlagents_tf.sweep.trainers import OfficialTrainer
-from mlagents_tf.sweep.translation import CONFIG_FILE, translate
+from mlagents_tf.tools.compare.logs import is_event_file, read_events
+from mlagents_tf.tools.sweep.processes import free_ports
+from mlagents_tf.tools.sweep.trainers import OfficialTrainer
+from mlagents_tf.tools.sweep.translation import CONFIG_FILE, translate
 
 TRAINERS = ("ours", "0.15.1", "ours-flat", "1.1.0", "limit", "in-process")
 """`ours-flat` gets 0.15.1's config and player, and `limit` computes nothing. The last has no player."""

@@ -9,17 +9,17 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from mlagents_tf.cli.sweep import parse_count, parse_seeds, remove_own_run
-from mlagents_tf.compare import statistics
-from mlagents_tf.compare.comparison import compare_runs
-from mlagents_tf.compare.results import Comparison, SeedGroup
-from mlagents_tf.compare.tables import estimate_text
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import MlAgentsError
 from mlagents_tf.core.files import write_text
-from mlagents_tf.sweep.experiment import Experiment
-from mlagents_tf.sweep.runner import run_sweep
-from mlagents_tf.sweep.seed import run_name
+from mlagents_tf.tools.compare import statistics
+from mlagents_tf.tools.compare.comparison import compare_runs
+from mlagents_tf.tools.compare.results import Comparison, SeedGroup
+from mlagents_tf.tools.compare.tables import estimate_text
+from mlagents_tf.tools.sweep.experiment import Experiment
+from mlagents_tf.tools.sweep.runner import run_sweep
+from mlagents_tf.tools.sweep.seed import run_name
 
 SCORE_COLUMNS = ["Seeds", "Final return [95%]", "Range", "Area"]
 NEAR_ZERO_MARGIN = 0.03

@@ -23,7 +23,7 @@ import yaml
 from mlagents_tf.cli.main import main as command
 from mlagents_tf.core.files import PARTIAL_SUFFIX
 from mlagents_tf.core.trees import read_tree
-from mlagents_tf.graph.startup import import_tensorflow
+from mlagents_tf.engine.startup import import_tensorflow
 
 INTERVAL = 240
 _EPISODES = 48
@@ -142,9 +142,9 @@ def _undo_checkpoint_without_buffer(root: Path, folder: Path) -> bool:
 
     So a copy must resume from them, and the run itself is put back by one checkpoint.
     """
-    from mlagents_tf.export.locate import step_in_name
-    from mlagents_tf.graph.bundles import listed_checkpoints, write_checkpoint_list
-    from mlagents_tf.run.checkpoint_files import buffer_path, remove_files, state_path
+    from mlagents_tf.formats.locate import step_in_name
+    from mlagents_tf.formats.saver import listed_checkpoints, write_checkpoint_list
+    from mlagents_tf.run.storage.checkpoint_files import buffer_path, remove_files, state_path
 
     prefixes = listed_checkpoints(folder)
     if not prefixes or buffer_path(prefixes[0]).exists():
@@ -167,7 +167,7 @@ def _undo_checkpoint_without_buffer(root: Path, folder: Path) -> bool:
 
 
 def _variables(folder: Path) -> dict[str, np.ndarray]:
-    from mlagents_tf.graph.bundles import listed_checkpoints, read_tensors
+    from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
 
     return read_tensors(listed_checkpoints(folder)[0])
 

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 from mlagents_tf.config import behavior_settings as behavior
 from mlagents_tf.config import parameters
-from mlagents_tf.config.flat import FLAT_KEYS
 from mlagents_tf.config.numerics import CORRECTIONS, PRESETS, resolve_numerics
+from mlagents_tf.config.readers.flat import FLAT_KEYS
 from mlagents_tf.config.run_settings import RUN_BLOCKS
 from mlagents_tf.core.files import write_text
 

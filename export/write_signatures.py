@@ -5,12 +5,12 @@ from pathlib import Path
 
 from mlagents_tf.core.files import write_text
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec
-from mlagents_tf.export.checker import describe_model
+from mlagents_tf.engine.runtime import Runtime
 from mlagents_tf.export.exporter import checked_model
-from mlagents_tf.export.shapes import format_sensors
-from mlagents_tf.export.targets import target_for
-from mlagents_tf.graph.policy import PolicyNetwork
-from mlagents_tf.graph.runtime import Runtime
+from mlagents_tf.export.unity.checker import describe_model
+from mlagents_tf.export.unity.targets import target_for
+from mlagents_tf.formats.legacy.shapes import format_sensors
+from mlagents_tf.networks.policy import PolicyNetwork
 
 FOLDER = Path(__file__).parent / "signatures"
 VECTORS = (SensorSpec((105,)), SensorSpec((3,)))

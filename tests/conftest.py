@@ -4,7 +4,7 @@ import os
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-from mlagents_tf.graph.startup import import_tensorflow
+from mlagents_tf.engine.startup import import_tensorflow
 
 
 def pytest_configure(config):

@@ -64,8 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mlagents_tf.compare.comparison import compare_runs
-    from mlagents_tf.compare.terminal import print_comparison
+    from mlagents_tf.tools.compare.comparison import compare_runs
+    from mlagents_tf.tools.compare.terminal import print_comparison
 
     comparison = compare_runs(
         arguments.baseline,
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print_comparison(comparison)
     if arguments.report:
-        from mlagents_tf.compare.page import write_page
+        from mlagents_tf.tools.compare.page import write_page
 
         try:
             write_page(comparison, arguments.report)

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from mlagents_tf.core.seeds import generator
     from mlagents_tf.envs.make import make_env
-    from mlagents_tf.export.evaluation import CONFIDENCE, open_policy, play
+    from mlagents_tf.tools.evaluation import CONFIDENCE, open_policy, play
 
     config = load_with_flags(arguments)
     settings, engine = config.env_settings, config.engine_settings

@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.export.packages import PACKAGES, find_package
-from mlagents_tf.graph.startup import import_tensorflow
+from mlagents_tf.engine.startup import import_tensorflow
+from mlagents_tf.export.unity.packages import PACKAGES, find_package
 
 logger = logging.getLogger(__name__)
 
@@ -41,9 +41,9 @@ def run(arguments: argparse.Namespace) -> int:
         find_package(arguments.unity)
 
     import_tensorflow()
-    from mlagents_tf.export.checker import describe_model
     from mlagents_tf.export.exporter import export_onnx
-    from mlagents_tf.export.sources import load_policy
+    from mlagents_tf.export.unity.checker import describe_model
+    from mlagents_tf.formats.sources import load_policy
 
     policy = load_policy(arguments.path, behavior=arguments.behavior, sensors=arguments.sensors)
     model = export_onnx(policy, arguments.out, unity=arguments.unity, deterministic=arguments.deterministic)

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mlagents_tf.export.inspection import as_lines, describe
+    from mlagents_tf.tools.inspection import as_lines, describe
 
     description = describe(arguments.path, arguments.behavior)
     print(json.dumps(description, indent=2) if arguments.json else "\n".join(as_lines(description)))

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mlagents_tf.graph.startup import import_tensorflow
+from mlagents_tf.engine.startup import import_tensorflow
 
 _SHOWN = 10
 
@@ -17,13 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mlagents_tf.parity.cases import differences, read_case, read_datasets, write_datasets
+    from mlagents_tf.tools.parity.cases import differences, read_case, read_datasets, write_datasets
 
     case = read_case(arguments.case)
     expected = {} if arguments.out else read_datasets(case.folder / "expected.h5")
 
     import_tensorflow()
-    from mlagents_tf.parity.replay import replay
+    from mlagents_tf.tools.parity.replay import replay
 
     result = replay(case, arguments.engine)
     if arguments.out:

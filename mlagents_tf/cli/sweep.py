@@ -71,9 +71,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not env:
         raise InputError("A sweep cannot use the Unity editor. Give --env a build, task:NAME or gym:ID.")
 
-    from mlagents_tf.sweep.experiment import make_experiment
-    from mlagents_tf.sweep.runner import run_sweep
-    from mlagents_tf.sweep.trainers import find_trainer
+    from mlagents_tf.tools.sweep.experiment import make_experiment
+    from mlagents_tf.tools.sweep.runner import run_sweep
+    from mlagents_tf.tools.sweep.trainers import find_trainer
 
     trainer = find_trainer(arguments.trainer)
     name = arguments.run_id or f"{arguments.config.stem}-{trainer.version if trainer else 'tf'}"
@@ -107,9 +107,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def remove_own_run(path: Path) -> None:
     """Handed to the sweep, which may not import `run`, to clear a run of this trainer."""
-    from mlagents_tf.run.cleanup import remove_partial_files, remove_run
-    from mlagents_tf.run.configuration import ConfigurationFile
-    from mlagents_tf.run.folder import RunFolder
+    from mlagents_tf.run.storage.cleanup import remove_partial_files, remove_run
+    from mlagents_tf.run.storage.configuration import ConfigurationFile
+    from mlagents_tf.run.storage.folder import RunFolder
 
     folder = RunFolder(path, path.parent)
     remove_partial_files(folder)
@@ -128,7 +128,7 @@ def _overrides(arguments: argparse.Namespace) -> list[str]:
 
 def _sets_base_port(arguments: argparse.Namespace) -> bool:
     """Whether the config or `--set` gives one. The loaded settings cannot tell 5005 from the default."""
-    from mlagents_tf.config.documents import read_document
+    from mlagents_tf.config.readers.documents import read_document
 
     document = read_document(arguments.config)
     block = document.get("env_settings") if isinstance(document, dict) else None
@@ -141,7 +141,7 @@ def _inspect_scene(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Seq
     from mlagents_tf.config.schema import EnvSettings
     from mlagents_tf.envs.make import make_env
     from mlagents_tf.envs.unity.player.launcher import read_launcher
-    from mlagents_tf.sweep.experiment import is_built_in
+    from mlagents_tf.tools.sweep.experiment import is_built_in
 
     task, name = env, None
     if not is_built_in(env):

@@ -65,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _load(arguments: argparse.Namespace) -> "Config":
-    from mlagents_tf.config.overrides import parse_override
+    from mlagents_tf.config.readers.overrides import parse_override
 
     # A behavior's --set may fit the resumed run's own settings and not the defaults, so `train` applies it.
     takes_own = arguments.resume and arguments.config is None

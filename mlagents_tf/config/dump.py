@@ -9,8 +9,6 @@ import yaml
 
 from mlagents_tf.config.behavior_settings import BehaviorSettings
 from mlagents_tf.config.load import config_from_mapping
-from mlagents_tf.config.nested import DEFAULT_SETTINGS, INHERITS
-from mlagents_tf.config.overrides import PARAMETERS
 from mlagents_tf.config.parameters import (
     ConstantSettings,
     Lesson,
@@ -18,6 +16,8 @@ from mlagents_tf.config.parameters import (
     SamplerSettings,
     sampler_type,
 )
+from mlagents_tf.config.readers.nested import DEFAULT_SETTINGS, INHERITS
+from mlagents_tf.config.readers.overrides import PARAMETERS
 from mlagents_tf.config.run_settings import RUN_BLOCKS
 from mlagents_tf.config.schema import Config
 

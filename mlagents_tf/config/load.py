@@ -7,22 +7,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mlagents_tf.config import curricula
-from mlagents_tf.config.documents import bounded_copy, read_document
-from mlagents_tf.config.flat import DEFAULT, flat_raw_settings, follow_aliases
-from mlagents_tf.config.nested import DEFAULT_SETTINGS, nested_raw_settings
-from mlagents_tf.config.overrides import (
+from mlagents_tf.config.readers import curricula
+from mlagents_tf.config.readers.documents import bounded_copy, read_document
+from mlagents_tf.config.readers.flat import DEFAULT, flat_raw_settings, follow_aliases
+from mlagents_tf.config.readers.nested import DEFAULT_SETTINGS, nested_raw_settings
+from mlagents_tf.config.readers.overrides import (
     PARAMETERS,
     Override,
     apply_override,
     parse_override,
     warn_if_unused,
 )
-from mlagents_tf.config.raw_settings import Origin, RawSettings
+from mlagents_tf.config.readers.raw_settings import Origin, RawSettings
+from mlagents_tf.config.readers.sections import resolve_behavior
+from mlagents_tf.config.readers.validation import Validator, nearest, refusal, suggestion
 from mlagents_tf.config.run_settings import RUN_BLOCKS
 from mlagents_tf.config.schema import Config, Section
-from mlagents_tf.config.sections import resolve_behavior
-from mlagents_tf.config.validation import Validator, nearest, refusal, suggestion
 from mlagents_tf.core.errors import ConfigError
 
 AnyPath = str | PathLike[str]

@@ -19,8 +19,8 @@ from mlagents_tf.config.behavior_settings import (
     SelfPlaySettings,
 )
 from mlagents_tf.config.parameters import ParameterSettings
+from mlagents_tf.config.readers.validation import refusal, suggestion
 from mlagents_tf.config.run_settings import CheckpointSettings, EngineSettings, EnvSettings
-from mlagents_tf.config.validation import refusal, suggestion
 from mlagents_tf.core.errors import ConfigError
 
 __all__ = [

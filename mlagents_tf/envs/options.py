@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from mlagents_tf.config.validation import nearest
+from mlagents_tf.config.readers.validation import nearest
 from mlagents_tf.core.errors import InputError
 
 

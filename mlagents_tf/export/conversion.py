@@ -12,9 +12,9 @@ from tf2onnx import optimizer
 from tf2onnx.tfonnx import process_tf_graph
 
 from mlagents_tf import __version__
-from mlagents_tf.export.frozen import extract_sub_graph
-from mlagents_tf.export.model_file import attribute
-from mlagents_tf.graph.runtime import Runtime
+from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.formats.legacy.frozen import extract_sub_graph
+from mlagents_tf.formats.onnx_model import attribute
 
 OPSET = 9
 _IR_VERSION = 4

@@ -7,15 +7,15 @@ import onnx
 import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, SavedPolicy
+from mlagents_tf.engine.runtime import Runtime
 from mlagents_tf.export.conversion import ModelBuilder
-from mlagents_tf.export.network import build_network
 from mlagents_tf.export.unity_layers import PartwiseDense, encode, gemm, indicator, lstm_node
-from mlagents_tf.graph.distributions import MASK_EPSILON, split_branches
-from mlagents_tf.graph.encoders import join
-from mlagents_tf.graph.layers import Dense
-from mlagents_tf.graph.policy import PolicyNetwork
-from mlagents_tf.graph.recurrent import LSTM
-from mlagents_tf.graph.runtime import Runtime
+from mlagents_tf.formats.saved_network import build_network
+from mlagents_tf.networks.distributions import MASK_EPSILON, split_branches
+from mlagents_tf.networks.encoders import join
+from mlagents_tf.networks.layers import Dense
+from mlagents_tf.networks.policy import PolicyNetwork
+from mlagents_tf.networks.recurrent import LSTM
 
 FORBIDDEN_SCORE = -1e8
 

@@ -3,13 +3,13 @@
 import numpy as np
 import tensorflow as tf
 
+from mlagents_tf.engine.scans import FORGET_BIAS
 from mlagents_tf.export.conversion import ModelBuilder
-from mlagents_tf.export.network import JointEncoder
-from mlagents_tf.graph.encoders import CameraEncoder, Encoder, join
-from mlagents_tf.graph.layers import Dense
-from mlagents_tf.graph.normalizer import LIMIT, Normalizer
-from mlagents_tf.graph.recurrent import LSTM
-from mlagents_tf.graph.scans import FORGET_BIAS
+from mlagents_tf.formats.saved_network import JointEncoder
+from mlagents_tf.networks.encoders import CameraEncoder, Encoder, join
+from mlagents_tf.networks.layers import Dense
+from mlagents_tf.networks.normalizer import LIMIT, Normalizer
+from mlagents_tf.networks.recurrent import LSTM
 
 _MAX_SCALED_MEAN = 8.0
 """The largest mean, in standard deviations, that one Gemm may subtract.

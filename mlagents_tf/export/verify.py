@@ -7,12 +7,12 @@ import numpy as np
 
 from mlagents_tf.core.errors import ExportError
 from mlagents_tf.core.types import SavedPolicy
-from mlagents_tf.export.legacy_graph import build_legacy_graph
-from mlagents_tf.export.model_file import Model
-from mlagents_tf.export.session import Session, observation_inputs
+from mlagents_tf.engine.runtime import Runtime
 from mlagents_tf.export.unity_graph import FORBIDDEN_SCORE
-from mlagents_tf.graph.distributions import MASK_EPSILON
-from mlagents_tf.graph.runtime import Runtime
+from mlagents_tf.formats.legacy.graph import build_legacy_graph
+from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.inference.onnx_session import Session, observation_inputs
+from mlagents_tf.networks.distributions import MASK_EPSILON
 
 Arrays = dict[str, np.ndarray]
 

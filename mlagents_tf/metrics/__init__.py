@@ -1,0 +1,1 @@
+"""What a run reports: TensorBoard summaries, progress and timing."""

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
+from mlagents_tf.algorithms.sac.trainer import SACTrainer
+from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.config.dump import dump_behavior
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.errors import DivergedError
@@ -15,15 +18,12 @@ from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.envs.base import PlayerInfo
-from mlagents_tf.graph.actor import Actor
-from mlagents_tf.learner.foresight import Foresight
-from mlagents_tf.learner.trainer import Trainer
+from mlagents_tf.inference.actor import Actor
 from mlagents_tf.metrics.progress import Progress
 from mlagents_tf.metrics.summaries import REWARD_TAG, Summaries
-from mlagents_tf.ppo.trainer import PPOTrainer
 from mlagents_tf.run.options import RunOptions
+from mlagents_tf.run.speculation import Foresight
 from mlagents_tf.run.statistics import Samples, Statistics, summaries_due
-from mlagents_tf.sac.trainer import SACTrainer
 
 
 class Team:

@@ -7,12 +7,12 @@ from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import EditorStoppedError, MlAgentsError, SaveError
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.metrics.progress import Progress
-from mlagents_tf.run.archive import Archive
-from mlagents_tf.run.folder import RunFolder
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.loop import Loop
 from mlagents_tf.run.options import RunOptions, RunResult
 from mlagents_tf.run.roster import Roster
+from mlagents_tf.run.storage.archive import Archive
+from mlagents_tf.run.storage.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from mlagents_tf.core.types import PLAYER_SHIFT, Actions, State, Statistic, Step
 from mlagents_tf.data.checks import check_finite
 from mlagents_tf.envs.base import Environment, Report, Resumable
 from mlagents_tf.metrics.timing import Timing
-from mlagents_tf.run.archive import Archive
 from mlagents_tf.run.behavior import Behavior
 from mlagents_tf.run.interrupts import Interrupts
-from mlagents_tf.run.lessons import Lessons
 from mlagents_tf.run.options import RunOptions
 from mlagents_tf.run.roster import Roster
+from mlagents_tf.run.rules.lessons import Lessons
+from mlagents_tf.run.storage.archive import Archive
 
 
 class Loop:

@@ -13,12 +13,12 @@ from mlagents_tf.data.room import BufferPlan, require_room
 from mlagents_tf.envs.base import Environment, PlayerInfo
 from mlagents_tf.export.exporter import try_export
 from mlagents_tf.metrics.progress import Progress
-from mlagents_tf.run.archive import Archive
 from mlagents_tf.run.behavior import Behavior, Team
-from mlagents_tf.run.compatibility import is_same_behavior
-from mlagents_tf.run.folder import RunFolder
 from mlagents_tf.run.options import RunOptions
-from mlagents_tf.run.self_play import SelfPlay
+from mlagents_tf.run.rules.self_play import SelfPlay
+from mlagents_tf.run.storage.archive import Archive
+from mlagents_tf.run.storage.compatibility import is_same_behavior
+from mlagents_tf.run.storage.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 

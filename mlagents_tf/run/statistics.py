@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlagents_tf.algorithms.trainer import Evaluation
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.types import State
 from mlagents_tf.data.agents import AgentTable
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.learner.trainer import Evaluation
 from mlagents_tf.metrics.summaries import REWARD_TAG, Summaries
 
 

@@ -12,13 +12,13 @@ from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.stopping import on_stop_signals
 from mlagents_tf.core.types import State
+from mlagents_tf.engine.startup import import_tensorflow
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.envs.make import make_env
-from mlagents_tf.graph.startup import import_tensorflow
-from mlagents_tf.run.configuration import own_configuration
-from mlagents_tf.run.folder import RunFolder, run_path
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.options import RunOptions, RunResult
+from mlagents_tf.run.storage.configuration import own_configuration
+from mlagents_tf.run.storage.folder import RunFolder, run_path
 
 _DRAWN_SEEDS = 10_000
 
@@ -93,8 +93,8 @@ def train(
             config = _seeded(config, None)
             environment = launch(config)
         import_tensorflow()
-        from mlagents_tf.run.archive import Archive
         from mlagents_tf.run.ending import run_to_the_end
+        from mlagents_tf.run.storage.archive import Archive
 
         archive = stack.enter_context(closing(Archive(folder, config, resume, force)))
         if resume:

@@ -9,9 +9,9 @@ from benchmarks.arithmetic import update_operations
 from benchmarks.processes import Memory, RunError, run
 from benchmarks.runs import TRAINERS, Measurement, steady_rate
 from benchmarks.workloads import WORKLOADS
+from mlagents_tf.algorithms.optimizer import Optimizer
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.envs.make import make_env
-from mlagents_tf.learner.optimizer import Optimizer
 
 
 def test_the_rate_leaves_out_the_first_quarter_and_what_follows_the_last_step():

@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlagents_tf.config.documents import MAX_BYTES, parse_yaml, read_document
 from mlagents_tf.config.load import load_config
+from mlagents_tf.config.readers.documents import MAX_BYTES, parse_yaml, read_document
 from mlagents_tf.core.errors import ConfigError, InputError
 
 TEXT = "# Größe\n迷路 agent:\n  max_steps: 5e5\n"

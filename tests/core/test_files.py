@@ -3,9 +3,9 @@ import pytest
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import atomic_path, refuse_lfs_pointer, write_text
-from mlagents_tf.core.policy_file import read_policy_file, write_policy_file
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
+from mlagents_tf.formats.policy_file import read_policy_file, write_policy_file
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
 SPEC = PolicySpec(

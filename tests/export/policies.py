@@ -5,7 +5,7 @@ import onnxruntime
 import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec
-from mlagents_tf.graph.policy import PolicyNetwork
+from mlagents_tf.networks.policy import PolicyNetwork
 
 ACTIONS = {"continuous": (2, ()), "discrete": (0, (3, 2)), "hybrid": (2, (4,))}
 SENSORS = {

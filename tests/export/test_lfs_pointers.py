@@ -4,7 +4,7 @@ import pytest
 
 from mlagents_tf.cli.main import main
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.export.sources import load_policy
+from mlagents_tf.formats.sources import load_policy
 from tests.export.test_sources import FROZEN, copy_case
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"

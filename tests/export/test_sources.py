@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.policy_file import write_policy_file
 from mlagents_tf.export.exporter import export_onnx
-from mlagents_tf.export.frozen import write_frozen_graph
-from mlagents_tf.export.shapes import format_sensors, parse_sensors
-from mlagents_tf.export.sources import load_policy
-from mlagents_tf.graph.actor import Actor
-from mlagents_tf.graph.bundles import write_checkpoint_list
+from mlagents_tf.formats.legacy.frozen import write_frozen_graph
+from mlagents_tf.formats.legacy.shapes import format_sensors, parse_sensors
+from mlagents_tf.formats.policy_file import write_policy_file
+from mlagents_tf.formats.saver import write_checkpoint_list
+from mlagents_tf.formats.sources import load_policy
+from mlagents_tf.inference.actor import Actor
 from tests.export.policies import SENSORS, Runner, random_policy
 
 LEGACY = Path(__file__).parent / "legacy"

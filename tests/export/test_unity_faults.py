@@ -6,9 +6,9 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from mlagents_tf.export.checker import describe_model
 from mlagents_tf.export.exporter import export_onnx
-from mlagents_tf.export.model_file import Model, attribute
+from mlagents_tf.export.unity.checker import describe_model
+from mlagents_tf.formats.onnx_model import Model, attribute
 from tests.export.policies import random_policy
 from tests.export.test_checker import NEW, OLD, first, named, put_before, sound
 

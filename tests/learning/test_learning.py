@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from mlagents_tf import make_env, train
-from mlagents_tf.compare.logs import REWARD, is_event_file, read_events
 from mlagents_tf.config.load import config_from_mapping
-from mlagents_tf.envs.unity.demo_writer import record_expert
+from mlagents_tf.envs.unity.demos.writer import record_expert
+from mlagents_tf.tools.compare.logs import REWARD, is_event_file, read_events
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 SEED = 1

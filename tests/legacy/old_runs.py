@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 
 import mlagents_tf
-from mlagents_tf.graph.bundles import listed_checkpoints, read_tensors
+from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
 
 RUNS = Path(__file__).with_name("runs")
 RECALL, REACH = "task:recall?agents=4&delay=2", "task:reach?agents=2"

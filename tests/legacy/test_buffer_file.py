@@ -7,8 +7,8 @@ import pytest
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.data.buffer import Buffer
 from mlagents_tf.envs.tasks.catalog import TASKS
-from mlagents_tf.run import legacy_buffer
-from mlagents_tf.run.legacy_buffer import read_legacy_buffer, write_legacy_buffer
+from mlagents_tf.formats.legacy import buffer as legacy_buffer
+from mlagents_tf.formats.legacy.buffer import read_legacy_buffer, write_legacy_buffer
 from tests.legacy.old_runs import BUFFER, RUNS, datasets
 
 FILES = {

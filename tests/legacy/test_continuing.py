@@ -10,8 +10,8 @@ import pytest
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.trees import read_tree
-from mlagents_tf.graph.bundles import listed_checkpoints
-from mlagents_tf.run.legacy_status import read_lesson_numbers
+from mlagents_tf.formats.legacy.status import read_lesson_numbers
+from mlagents_tf.formats.saver import listed_checkpoints
 from tests.legacy.old_runs import BUFFER, REACH, RECALL, contents, datasets, project, tensors, train
 
 

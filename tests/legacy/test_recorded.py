@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
+from mlagents_tf.algorithms.sac.trainer import SACTrainer
 from mlagents_tf.config.load import load_config
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from mlagents_tf.parity.cases import differences, read_case, read_datasets
-from mlagents_tf.parity.replay import replay
-from mlagents_tf.ppo.trainer import PPOTrainer
-from mlagents_tf.sac.trainer import SACTrainer
+from mlagents_tf.tools.parity.cases import differences, read_case, read_datasets
+from mlagents_tf.tools.parity.replay import replay
 
 CASES = sorted(Path(__file__).with_name("cases").iterdir())
 WHOLE = [case for case in CASES if (case / "expected.h5").exists()]

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
+from mlagents_tf.algorithms.sac.trainer import SACTrainer
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from mlagents_tf.export.sources import load_policy
-from mlagents_tf.ppo.trainer import PPOTrainer
-from mlagents_tf.run import warm_start as module
-from mlagents_tf.sac.trainer import SACTrainer
+from mlagents_tf.formats.sources import load_policy
+from mlagents_tf.run.storage import warm_start as module
 from tests.legacy.old_runs import RECALL, project, tensors, train
 
 CASES = Path(__file__).with_name("cases")

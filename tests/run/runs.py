@@ -14,7 +14,7 @@ import mlagents_tf
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.envs.base import Report
-from mlagents_tf.graph.bundles import listed_checkpoints, read_tensors
+from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
 
 RECALL = "task:recall?agents=4&delay=3"
 """Its step count moves by 16 at every fourth step of the scene."""

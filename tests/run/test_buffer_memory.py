@@ -13,9 +13,9 @@ from mlagents_tf.core.types import BehaviorSpec, SensorSpec, pixels
 from mlagents_tf.data import room
 from mlagents_tf.data.buffer import NO_ROW, Buffer
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.run import legacy_buffer
-from mlagents_tf.run.buffer_file import read_buffer, write_buffer
-from mlagents_tf.run.legacy_buffer import read_legacy_buffer, write_legacy_buffer
+from mlagents_tf.formats.legacy import buffer as legacy_buffer
+from mlagents_tf.formats.legacy.buffer import read_legacy_buffer, write_legacy_buffer
+from mlagents_tf.run.storage.buffer_file import read_buffer, write_buffer
 from tests.run.runs import RECALL, Pair, contents, train
 
 SHAPE = (32, 32, 3)

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mlagents_tf.algorithms.restoring import FORMAT_NAME, FORMAT_VERSION
 from mlagents_tf.core.errors import InputError, SaveError
-from mlagents_tf.graph.bundles import bundle_files
-from mlagents_tf.graph.runtime import Runtime
-from mlagents_tf.graph.variables import filled
-from mlagents_tf.learner.restoring import FORMAT_NAME, FORMAT_VERSION
-from mlagents_tf.run import legacy_buffer
-from mlagents_tf.run.checkpoints import newest_checkpoint, prune_checkpoints, save_checkpoint
+from mlagents_tf.engine.parameters import filled
+from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.formats.legacy import buffer as legacy_buffer
+from mlagents_tf.formats.saver import bundle_files
+from mlagents_tf.run.storage.checkpoints import newest_checkpoint, prune_checkpoints, save_checkpoint
 from tests.run.runs import (
     LSTM,
     RECALL,

@@ -6,7 +6,7 @@ from signal import SIGHUP, SIGINT, SIGTERM
 import numpy as np
 import pytest
 
-from mlagents_tf.ppo.trainer import PPOTrainer
+from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
 from tests.envs.unity.players import free_ports, make_player
 from tests.marks import slow_among
 from tests.run.runs import (

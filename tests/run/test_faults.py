@@ -16,7 +16,7 @@ from mlagents_tf import make_env
 from mlagents_tf.cli.main import main
 from mlagents_tf.core.errors import BadDataError, DivergedError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT
-from mlagents_tf.envs.unity import workers
+from mlagents_tf.envs.unity.transport import workers
 from mlagents_tf.run import training
 from tests.envs.unity.players import free_ports, make_player, read_episodes
 from tests.run.runs import RECALL, Pair, disturbed, listed, saved_step, section, summaries, train, tree

@@ -9,7 +9,7 @@ from mlagents_tf import load_policy, make_env
 from mlagents_tf.core.errors import InputError, MlAgentsError
 from mlagents_tf.core.names import file_name
 from mlagents_tf.run import roster
-from mlagents_tf.run.folder import run_path
+from mlagents_tf.run.storage.folder import run_path
 from tests.envs.unity.players import free_ports
 from tests.run.runs import RECALL, contents, listed, section, sending, summaries, tensors, train
 

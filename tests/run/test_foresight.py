@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from mlagents_tf.core.errors import DivergedError
+from mlagents_tf.engine.runtime import Runtime
 from mlagents_tf.envs.base import PlayerInfo
-from mlagents_tf.graph.bundles import listed_checkpoints, read_tensors
-from mlagents_tf.graph.runtime import Runtime
-from mlagents_tf.learner.foresight import Foresight
+from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
+from mlagents_tf.run.speculation import Foresight
 from tests.marks import slow_among
 from tests.run.runs import LSTM, Pair, assert_same_run, disturbed, section, sending, train
 

@@ -4,7 +4,7 @@ import pytest
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import Sampler, Statistic
-from mlagents_tf.run.lessons import Lessons
+from mlagents_tf.run.rules.lessons import Lessons
 
 STARTED = {"A": 0.0, "B": 0.0}
 UNIFORM = {"sampler-type": "uniform", "min_value": 1, "max_value": 3}

@@ -12,7 +12,7 @@ import yaml
 
 from mlagents_tf import load_policy
 from mlagents_tf.core.errors import SaveError
-from mlagents_tf.run import checkpoint_models, saving
+from mlagents_tf.run.storage import checkpoint_models, saving
 from tests.run.runs import RECALL, Pair, assert_same_run, contents, disturbed, listed, saved_step, train
 
 FORMAT_1 = Path(__file__).parent / "format-1/ppo"

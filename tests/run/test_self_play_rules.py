@@ -4,7 +4,7 @@ import pytest
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import Steps
-from mlagents_tf.run.self_play import SelfPlay, elo_change
+from mlagents_tf.run.rules.self_play import SelfPlay, elo_change
 
 SYMMETRIC = (("A", 0), ("A", 1))
 ASYMMETRIC = (("A", 0), ("B", 1))

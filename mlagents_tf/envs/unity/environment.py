@@ -8,13 +8,17 @@ from mlagents_tf.config.schema import EngineSettings, EnvSettings
 from mlagents_tf.core.errors import BadDataError
 from mlagents_tf.core.types import Actions, BehaviorSpec, Sampler, Statistic, Steps
 from mlagents_tf.envs.base import PlayerInfo, Report
-from mlagents_tf.envs.unity.codec import BehaviorCodec, Entries, Recipients
-from mlagents_tf.envs.unity.connection import Connection, Peer, Setup
-from mlagents_tf.envs.unity.messages import Message
-from mlagents_tf.envs.unity.parameters import Parameters
-from mlagents_tf.envs.unity.pool import Pool
-from mlagents_tf.envs.unity.side_channels import read_statistics
-from mlagents_tf.envs.unity.versions import is_channels_first, misdeclares_image_order, sends_channels_first
+from mlagents_tf.envs.unity.transport.connection import Connection, Peer, Setup
+from mlagents_tf.envs.unity.transport.pool import Pool
+from mlagents_tf.envs.unity.wire.codec import BehaviorCodec, Entries, Recipients
+from mlagents_tf.envs.unity.wire.messages import Message
+from mlagents_tf.envs.unity.wire.parameters import Parameters
+from mlagents_tf.envs.unity.wire.side_channels import read_statistics
+from mlagents_tf.envs.unity.wire.versions import (
+    is_channels_first,
+    misdeclares_image_order,
+    sends_channels_first,
+)
 
 logger = logging.getLogger(__name__)
 

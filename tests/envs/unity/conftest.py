@@ -3,8 +3,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from mlagents_tf.config.schema import EngineSettings, EnvSettings
-from mlagents_tf.envs.unity import pool, workers
 from mlagents_tf.envs.unity.environment import UnityEnvironment
+from mlagents_tf.envs.unity.transport import pool, workers
 from tests.envs.unity import wire
 from tests.envs.unity.players import free_ports
 

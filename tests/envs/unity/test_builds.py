@@ -13,7 +13,7 @@ import pytest
 from mlagents_tf.config.schema import EngineSettings
 from mlagents_tf.core.errors import BadDataError, InputError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT, Sampler
-from mlagents_tf.envs.unity.builds import find_executable
+from mlagents_tf.envs.unity.transport.builds import find_executable
 from tests.envs.unity.players import free_ports, make_player
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="launchers are written for Linux here")

@@ -6,9 +6,9 @@ import pytest
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from mlagents_tf.envs.unity import demos
-from mlagents_tf.envs.unity.demo_writer import write_demonstration
-from mlagents_tf.envs.unity.demos import Demonstration, describe_demonstration, read_demonstrations
+from mlagents_tf.envs.unity.demos import reader as demos
+from mlagents_tf.envs.unity.demos.reader import Demonstration, describe_demonstration, read_demonstrations
+from mlagents_tf.envs.unity.demos.writer import write_demonstration
 from tests.envs.unity.wire import (
     agent,
     brain,

@@ -9,11 +9,11 @@ from google.protobuf.message import DecodeError
 
 from mlagents_tf.core.errors import BadDataError, InputError
 from mlagents_tf.core.types import Sampler, Statistic
-from mlagents_tf.envs.unity import side_channels
-from mlagents_tf.envs.unity.codec import BehaviorCodec, Entries
-from mlagents_tf.envs.unity.demos import read_demonstrations
-from mlagents_tf.envs.unity.messages import AgentInfo, Brain
-from mlagents_tf.envs.unity.versions import parse_protocol
+from mlagents_tf.envs.unity.demos.reader import read_demonstrations
+from mlagents_tf.envs.unity.wire import side_channels
+from mlagents_tf.envs.unity.wire.codec import BehaviorCodec, Entries
+from mlagents_tf.envs.unity.wire.messages import AgentInfo, Brain
+from mlagents_tf.envs.unity.wire.versions import parse_protocol
 from tests.envs.unity import wire
 
 ROUNDS = 1500

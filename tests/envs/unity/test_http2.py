@@ -9,8 +9,8 @@ from h2.connection import H2Connection
 from h2.settings import SettingCodes
 from hyperframe.frame import ContinuationFrame, DataFrame, HeadersFrame
 
-from mlagents_tf.envs.unity import http2
-from mlagents_tf.envs.unity.http2 import ServerSide, WireError, header_block
+from mlagents_tf.envs.unity.transport import http2
+from mlagents_tf.envs.unity.transport.http2 import ServerSide, WireError, header_block
 
 HEADERS, TRAILERS = header_block((":status", "200")), header_block(("result", "fine"))
 

@@ -12,10 +12,10 @@ from mlagents_tf.config.schema import EngineSettings
 from mlagents_tf.core.errors import BadDataError, EditorStoppedError, InputError, PlayerError
 from mlagents_tf.core.types import Actions, Sampler, Statistic
 from mlagents_tf.envs.base import PlayerInfo
-from mlagents_tf.envs.unity import server
-from mlagents_tf.envs.unity.codec import BehaviorCodec, Entries
-from mlagents_tf.envs.unity.messages import AgentInfo, Brain
-from mlagents_tf.envs.unity.versions import parse_protocol
+from mlagents_tf.envs.unity.transport import server
+from mlagents_tf.envs.unity.wire.codec import BehaviorCodec, Entries
+from mlagents_tf.envs.unity.wire.messages import AgentInfo, Brain
+from mlagents_tf.envs.unity.wire.versions import parse_protocol
 from tests.envs.unity import wire
 from tests.envs.unity.wire import agent, brain, find, float_observation, floats, packed, step
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlagents_tf.core.types import SensorSpec, pixels
-from mlagents_tf.envs.unity.sensor_writer import ObservationWriter
-from mlagents_tf.envs.unity.sensors import ObservationReader, SensorError
+from mlagents_tf.envs.unity.wire.sensor_writer import ObservationWriter
+from mlagents_tf.envs.unity.wire.sensors import ObservationReader, SensorError
 from tests.envs.unity.wire import float_observation, floats, message, packed, png, png_observation
 
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing
 import grpc
 import pytest
 
-from mlagents_tf.envs.unity import events as waiting
-from mlagents_tf.envs.unity.events import Events
-from mlagents_tf.envs.unity.messages import METHOD
-from mlagents_tf.envs.unity.server import Port
+from mlagents_tf.envs.unity.transport import events as waiting
+from mlagents_tf.envs.unity.transport.events import Events
+from mlagents_tf.envs.unity.transport.server import Port
+from mlagents_tf.envs.unity.wire.messages import METHOD
 from tests.envs.unity.players import free_ports
 
 

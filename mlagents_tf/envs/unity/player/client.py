@@ -12,13 +12,13 @@ import grpc
 from mlagents_tf.core.errors import PlayerError
 from mlagents_tf.core.seeds import generator
 from mlagents_tf.core.types import Sampler
-from mlagents_tf.envs.unity import side_channels
-from mlagents_tf.envs.unity.brains import write_brain
-from mlagents_tf.envs.unity.messages import CARRY_ON, GOODBYE, METHOD, QUIT, RESET, Envelope, Message
 from mlagents_tf.envs.unity.player.episodes import EpisodeLog
 from mlagents_tf.envs.unity.player.faults import Faults
 from mlagents_tf.envs.unity.player.scene import Request, Scene, Stage, choose_protocol, open_task
-from mlagents_tf.envs.unity.versions import Protocol, is_channels_first, misdeclares_image_order
+from mlagents_tf.envs.unity.wire import side_channels
+from mlagents_tf.envs.unity.wire.brains import write_brain
+from mlagents_tf.envs.unity.wire.messages import CARRY_ON, GOODBYE, METHOD, QUIT, RESET, Envelope, Message
+from mlagents_tf.envs.unity.wire.versions import Protocol, is_channels_first, misdeclares_image_order
 
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),

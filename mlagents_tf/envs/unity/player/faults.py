@@ -7,7 +7,7 @@ import os
 import signal
 import time
 
-from mlagents_tf.envs.unity.messages import Message, Observation
+from mlagents_tf.envs.unity.wire.messages import Message, Observation
 
 _FAULTS = ("hang", "crash", "quit", "nan_obs", "nan_reward", "resize_obs")
 

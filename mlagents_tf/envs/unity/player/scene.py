@@ -13,11 +13,11 @@ from mlagents_tf.core.names import split_team
 from mlagents_tf.core.types import Actions, BehaviorSpec, Statistic, Steps
 from mlagents_tf.envs.base import Environment, Report
 from mlagents_tf.envs.make import make_env
-from mlagents_tf.envs.unity.brains import split_action
-from mlagents_tf.envs.unity.messages import Message
 from mlagents_tf.envs.unity.player.episodes import EpisodeLog
-from mlagents_tf.envs.unity.sensor_writer import ObservationWriter
-from mlagents_tf.envs.unity.versions import KNOWN, Protocol, parse_protocol
+from mlagents_tf.envs.unity.wire.brains import split_action
+from mlagents_tf.envs.unity.wire.messages import Message
+from mlagents_tf.envs.unity.wire.sensor_writer import ObservationWriter
+from mlagents_tf.envs.unity.wire.versions import KNOWN, Protocol, parse_protocol
 
 
 def choose_protocol(name: str) -> Protocol:

@@ -1,0 +1,1 @@
+"""The learning algorithms, and what their trainers and optimizers share."""

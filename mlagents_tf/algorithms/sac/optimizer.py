@@ -1,0 +1,265 @@
+"""One SAC update. Discrete choices are averaged over exactly, and continuous actions are sampled."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from mlagents_tf.algorithms.normalization import write_moments
+from mlagents_tf.algorithms.optimizer import Optimizer
+from mlagents_tf.algorithms.reductions import mean_over_valid, mean_scaled_by_valid, mean_with_zeros
+from mlagents_tf.algorithms.sac.losses import (
+    all_pairs_value_loss,
+    soft_q_loss,
+    soft_value_loss,
+    temperature_loss,
+)
+from mlagents_tf.algorithms.sac.network import TARGET_PREFIX, VALUE_SCOPE, SACPolicyNetwork, SACTargetNetwork
+from mlagents_tf.config.schema import BehaviorSettings, SACSettings
+from mlagents_tf.data.columns import ACTIONS, Columns, observation_names, under
+from mlagents_tf.data.moments import Moments
+from mlagents_tf.engine.adam import Adam, minimize
+from mlagents_tf.engine.inputs import Batch, column_placeholders
+from mlagents_tf.engine.parameters import filled
+from mlagents_tf.engine.program import Engine
+from mlagents_tf.inference.actor import Actor
+from mlagents_tf.networks.critics import Estimates
+from mlagents_tf.networks.distributions import branch_sums, one_hot
+from mlagents_tf.networks.policy import WEIGHT_PREFIXES, PolicyOutput
+from mlagents_tf.networks.recurrent import Length, memories_before
+
+_DISCRETE_ENTROPY_SHARE = 0.2  # Of a uniform choice's entropy.
+LOG_OF_ZERO = -1e9
+"""Finite, unlike ln 0, so that losses are too. Its exponential is 0, and Adam's steps round away."""
+
+
+class _Proposal(NamedTuple):
+    """What the policy would do now. Each is None where the behavior has no such actions."""
+
+    action: tf.Tensor | None
+    """[N, A] freshly sampled."""
+    log_prob: tf.Tensor | None
+    """[N] of `action`."""
+    probs: tf.Tensor | None
+    """[N, S]."""
+    branch_log_prob: tf.Tensor | None
+    """[N, K] expected: each branch's entropy, negated."""
+
+
+def _mean(tensors: list[tf.Tensor]) -> tf.Tensor:
+    return tf.add_n(tensors) / len(tensors)
+
+
+class SACOptimizer(Optimizer):
+    def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine = "compiled") -> None:
+        super().__init__(actor, settings, engine)
+        hyperparameters, store, behavior = settings.hyperparameters, self.runtime.variables, self.behavior
+        assert isinstance(hyperparameters, SACSettings)
+        self._tau = hyperparameters.tau
+        masked = self.numerics.mask_critic_losses
+        self._critic_mean = mean_over_valid if masked else mean_scaled_by_valid
+        self._policy_mean = mean_over_valid if masked else mean_with_zeros
+
+        size, normalizer = self._critic_memory_size, self.policy.normalizer
+        self.m_size = 3 * size
+        self.policy_network = SACPolicyNetwork(store, actor.spec, self.signals, size, normalizer)
+        count_type = normalizer.count.dtype.as_numpy_dtype if normalizer else np.int32
+        self.target_network = SACTargetNetwork(store, actor.spec, self.signals, size, count_type)
+        self._followed = store.weights(VALUE_SCOPE)
+
+        # One coefficient per branch, then one for all the continuous actions.
+        shape = (len(behavior.branches) + bool(behavior.continuous),) if behavior.branches else ()
+        alpha = hyperparameters.init_entcoef
+        self._log_alpha = store.get("log_ent_coef", shape, filled(math.log(alpha) if alpha else LOG_OF_ZERO))
+        for _ in self.signals:  # Legacy's switch for ignoring `done`, which it saved and never turned (D9).
+            store.get(self._names.next_scalar("Variable"), (), filled(1), "constant")
+        self._learning_rate = self._learning_rate_schedule()
+        self._adams = [
+            Adam(store, self._names, store.weights(*WEIGHT_PREFIXES), "sac_policy_opt"),
+            Adam(store, self._names, store.weights("critic/"), "sac_value_opt"),
+            Adam(store, self._names, store.weights("log_ent_coef"), "sac_entropy_opt"),
+        ]
+
+        following = [f"next_{name}" for name in observation_names(behavior)]
+        inputs = column_placeholders(behavior, (*following, *ACTIONS, "environment_rewards", "done", "noise"))
+        inputs["critic_memory"] = self.policy_network.memory_in
+        inputs["target_memory"] = self.target_network.memory_in
+        inputs["target_length"] = self.target_network.sequence_length
+        self._prepare(inputs, ["continuous_action"], [*following, "continuous_action"])
+
+    def start(self) -> None:
+        if self.numerics.copy_target_at_start:
+            weights = self.runtime.read(list(self._followed))
+            self.runtime.write({TARGET_PREFIX + name: weight for name, weight in weights.items()})
+
+    def _normalized(self, before: Moments, after: Moments) -> None:
+        assert self.target_network.normalizer is not None
+        moments = after if self.numerics.fresh_target_normalizer else before
+        write_moments(self.runtime, self.target_network.normalizer, moments)
+
+    def _critic_pass(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
+        network = self.policy_network
+        if self.memory.initial_state == "all":
+            return network(batch, memory, length)
+        values = network.value(network.encoder(batch), network.split_memory(memory)[0], length)
+        if memory is None:
+            return values
+        return Estimates(values.by_signal, tf.pad(values.memories, [[0, 0], [0, 2 * network.memory_size]]))
+
+    def _critic_memories(self, batch: Mapping[str, np.ndarray], sequences: int) -> Columns:
+        size = self._critic_memory_size
+        critic, target = self._make_zero_mem(sequences, self.m_size), self._make_zero_mem(sequences, size)
+        if self.stores_critic_memory and "critic_memory" in batch:
+            stored = self.m_size if self.memory.initial_state == "all" else size
+            critic[:, :stored] = batch["critic_memory"][:, :stored]
+            # With sequences of one step, the PyTorch build gives the target the memory from before that step.
+            skips_a_step = self.sequence_length == 1 and self.memory.initial_state == "value"
+            target[:] = batch["critic_memory" if skips_a_step else "next_critic_memory"][:, :size]
+        length = np.array(self.sequence_length, np.int32)
+        return {"critic_memory": critic, "target_memory": target, "target_length": length}
+
+    def _propose(self, policy: PolicyOutput, batch: Batch) -> _Proposal:
+        action = log_prob = probs = branch_log_prob = None
+        if policy.continuous:
+            sample = policy.continuous.sample(batch["noise"])
+            action = self.policy.finish(sample)
+            log_prob = tf.reduce_sum(policy.continuous.squashed_log_probs(sample), axis=1)
+        if policy.discrete:
+            probs = tf.exp(policy.discrete.log_probs)
+            branch_log_prob = branch_sums(probs * policy.discrete.log_probs, self.behavior.branches)
+        return _Proposal(action, log_prob, probs, branch_log_prob)
+
+    def _weighted(self, q: tf.Tensor, weights: tf.Tensor | None) -> tf.Tensor:
+        """[N]: a Q head's [N, S] outputs under `weights`, averaged over branches; or its only output."""
+        return (
+            q[:, 0] if weights is None else tf.reduce_sum(q * weights, axis=1) / len(self.behavior.branches)
+        )
+
+    def _score_action(
+        self, encoded: tf.Tensor, action: tf.Tensor, memory: tf.Tensor | None, taken: list[Estimates]
+    ) -> list[Estimates]:
+        """Q1 and Q2 of a fresh continuous `action`, given their run over the actions `taken`."""
+        network, length = self.policy_network, self.sequence_length
+        memories = network.split_memory(memory)[1:]
+        if memory is not None and self.numerics.branch_q_history:
+            # Every step branches off the real history, as a sequence of one step.
+            memories = [memories_before(first, q.memories, length) for first, q in zip(memories, taken)]
+            length = 1
+        q_input = network.q_input(encoded, action)
+        return [tower(q_input, start, length) for tower, start in zip(network.q_towers, memories)]
+
+    def _next_values(self, batch: Batch) -> dict[str, tf.Tensor]:
+        def run(columns: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
+            return self.target_network(under(columns, "next_"), memory, length)
+
+        return run(batch, self._warm_up(batch, "target_memory", run), batch.get("target_length", 1)).by_signal
+
+    def _q_losses(self, batch: Batch, taken: list[Estimates], rewards: Batch) -> list[tf.Tensor]:
+        chosen = one_hot(batch["discrete_action"], self.behavior.branches) if self.behavior.branches else None
+        next_values, losses = self._next_values(batch), []
+        for estimates in taken:
+            errors = []
+            for name, signal in self.signals.items():
+                endless = name != "extrinsic" and self.numerics.intrinsic_ignores_done
+                discount = signal.gamma * (tf.ones_like(batch["done"]) if endless else 1 - batch["done"])
+                q = self._weighted(estimates.by_signal[name], chosen)
+                errors.append(soft_q_loss(q, rewards[name], discount, next_values[name][:, 0]))
+            losses.append(self._critic_mean(_mean(errors), batch["masks"]))
+        return losses
+
+    def _entropy_costs(
+        self, proposal: _Proposal, alpha: tf.Tensor, zero: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """[N] alpha times the log-probability: of the continuous action, and averaged over the branches."""
+        continuous = discrete = zero
+        if proposal.log_prob is not None:
+            continuous = alpha[-1] * proposal.log_prob
+        if proposal.branch_log_prob is not None:
+            discrete = tf.reduce_mean(alpha[: len(self.behavior.branches)] * proposal.branch_log_prob, axis=1)
+        return continuous, discrete
+
+    def _value_loss(
+        self,
+        values: Estimates,
+        fresh: list[Estimates],
+        proposal: _Proposal,
+        costs: tuple[tf.Tensor, tf.Tensor],
+        mask: tf.Tensor,
+    ) -> tf.Tensor:
+        errors = []
+        for name, value in values.by_signal.items():
+            q = (
+                tf.minimum(*(self._weighted(each.by_signal[name], proposal.probs) for each in fresh))
+                - costs[1]
+            )
+            if self.numerics.rowwise_value_backup or not self.behavior.continuous:
+                errors.append(soft_value_loss(value[:, 0], q, costs[0]))
+            else:
+                errors.append(all_pairs_value_loss(value[:, 0], q, costs[0], mask))
+        return self._critic_mean(_mean(errors), mask)
+
+    def _policy_loss(
+        self, fresh: list[Estimates], proposal: _Proposal, costs: tuple[tf.Tensor, tf.Tensor], mask: tf.Tensor
+    ) -> tf.Tensor:
+        q1, q2 = (each.by_signal for each in fresh)
+        both = self.numerics.policy_uses_both_q
+        q = _mean([tf.minimum(q1[name], q2[name]) if both else q1[name] for name in self.signals])
+        dimensions = 1 if self.numerics.summed_policy_entropy else max(self.behavior.continuous, 1)
+        return self._policy_mean(costs[0] / dimensions + costs[1] - self._weighted(q, proposal.probs), mask)
+
+    def _alpha_loss(self, proposal: _Proposal, log_alpha: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        size, branches, losses = self.behavior.continuous, self.behavior.branches, []
+        if proposal.log_prob is not None:
+            target = -size if self.numerics.single_entropy_target else -size * size
+            errors = temperature_loss(
+                log_alpha[-1:], proposal.log_prob[:, None], tf.constant([float(target)])
+            )
+            losses.append(self._critic_mean(errors, mask))
+        if branches:
+            targets = tf.constant([_DISCRETE_ENTROPY_SHARE * math.log(choices) for choices in branches])
+            errors = temperature_loss(log_alpha[: len(branches)], proposal.branch_log_prob, targets)
+            losses.append(self._policy_mean(errors, mask))
+        return tf.add_n(losses)
+
+    def _move_target(self, enabled: tf.Tensor) -> None:
+        tau = tf.where(enabled, self._tau, 0.0)
+        for name, weight in self._followed.items():
+            target = self.runtime.variables.by_name[TARGET_PREFIX + name]
+            target.assign((1 - tau) * target + tau * weight, read_value=False)
+
+    def step(self, batch: Batch) -> Batch:
+        network, mask = self.policy_network, batch["masks"]
+        rewards = {name: signal.scale(signal.unscaled(batch)) for name, signal in self.signals.items()}
+        proposal = self._propose(self._run_policy(batch), batch)
+        encoded, memory = network.encoder(batch), self._warm_up(batch, "critic_memory", network)
+        values, *taken = network.towers(encoded, batch.get("continuous_action"), memory, self.sequence_length)
+        fresh = (
+            taken if proposal.action is None else self._score_action(encoded, proposal.action, memory, taken)
+        )
+
+        log_alpha = tf.reshape(self._log_alpha, [-1])
+        alpha = tf.exp(log_alpha)
+        costs = self._entropy_costs(proposal, alpha, tf.zeros_like(mask))
+        q1_loss, q2_loss = self._q_losses(batch, taken, rewards)
+        value_loss = self._value_loss(values, fresh, proposal, costs, mask)
+        critic_loss = q1_loss + q2_loss + value_loss
+        policy_loss = self._policy_loss(fresh, proposal, costs, mask)
+        alpha_loss = self._alpha_loss(proposal, log_alpha, mask)
+
+        rate = self._learning_rate(batch["step"])
+        finite = minimize(list(zip(self._adams, (policy_loss, critic_loss, alpha_loss))), rate)
+        self._move_target(finite)
+        return {
+            "finite": finite,
+            "Losses/Policy Loss": policy_loss,
+            "Losses/Value Loss": critic_loss,
+            "Losses/Q1 Loss": q1_loss,
+            "Losses/Q2 Loss": q2_loss,
+            "Policy/Entropy Coeff": tf.reshape(alpha, self._log_alpha.shape),
+            "Policy/Learning Rate": rate,
+            "losses/v": value_loss,
+            "losses/entropy_coef": alpha_loss,
+            **{f"rewards/{name}": reward for name, reward in rewards.items()},
+        }

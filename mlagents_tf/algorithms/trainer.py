@@ -1,0 +1,192 @@
+"""The base of both trainers: from trajectories to the buffer."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from mlagents_tf.algorithms.optimizer import Optimizer, Rewards
+from mlagents_tf.algorithms.placement import thread_count, wants_gpu, wants_onednn
+from mlagents_tf.algorithms.restoring import add_bookkeeping
+from mlagents_tf.algorithms.signals.base import LearnedSignal
+from mlagents_tf.algorithms.values import ValueEstimates
+from mlagents_tf.config.schema import BehaviorSettings
+from mlagents_tf.core.seeds import generator
+from mlagents_tf.core.types import BehaviorSpec, PolicySpec, State
+from mlagents_tf.data.agents import AgentTable
+from mlagents_tf.data.buffer import NO_ROW, Buffer
+from mlagents_tf.data.columns import Columns
+from mlagents_tf.data.rollout import Rollout
+from mlagents_tf.data.trajectories import Trajectories
+from mlagents_tf.engine.program import Engine
+from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.families.corrections import corrected_initializers
+from mlagents_tf.inference.actor import Actor
+
+OwnOptimizer = TypeVar("OwnOptimizer", bound=Optimizer)
+
+
+def policy_spec(behavior: BehaviorSpec, settings: BehaviorSettings) -> PolicySpec:
+    network, memory = settings.network_settings, settings.network_settings.memory
+    return PolicySpec(
+        behavior,
+        settings.trainer_type,
+        network.hidden_units,
+        network.num_layers,
+        network.normalize,
+        network.vis_encode_type,
+        memory.memory_size if memory else 0,
+        memory.cell if memory else "lstm",
+    )
+
+
+class Evaluation(NamedTuple):
+    estimates: ValueEstimates
+    rewards: Rewards
+
+
+class Trainer(ABC, Generic[OwnOptimizer]):
+    """One behavior's networks and buffer. The caller keeps `step`, which the schedules and cadence read."""
+
+    optimizer_class: type[OwnOptimizer]
+
+    def __init__(
+        self,
+        behavior: BehaviorSpec,
+        settings: BehaviorSettings,
+        seed: int,
+        engine: Engine = "compiled",
+        allow_gpu: bool = True,
+    ) -> None:
+        self.behavior, self.settings, self.numerics = behavior, settings, settings.switches
+        self.step = 0
+        self.rng = generator(seed, "updates")
+        spec = policy_spec(behavior, settings)
+        on_gpu = allow_gpu and wants_gpu(spec, settings)
+        on_onednn = not on_gpu and wants_onednn(spec, settings)
+        self.runtime = Runtime(seed, thread_count(spec, settings), on_gpu, on_onednn)
+        self.runtime.variables.initializers = corrected_initializers(spec, self.numerics)
+        count_type = np.int32 if self.numerics.release == "0.15" else np.int64
+        self.actor = Actor(self.runtime, spec, count_type)
+        with self.runtime.graph.as_default():
+            self.optimizer = self.optimizer_class(self.actor, settings, "feed" if on_onednn else engine)
+            add_bookkeeping(self.runtime.variables, spec, self.numerics.release, count_type)
+        self.runtime.initialize()
+        self.optimizer.start()
+
+        memory = self.optimizer.memory
+        # A stored critic memory or a burn-in is only worth having if the sequence really starts from it.
+        self._exact_memories = self.optimizer.stores_critic_memory or memory.burn_in > 0
+        hyperparameters = settings.hyperparameters
+        self._sequences_per_batch = max(hyperparameters.batch_size // memory.sequence_length, 1)
+        pad_at_end = self.numerics.pad_at_end or self._exact_memories
+        self.buffer = Buffer(hyperparameters.buffer_size * 9 // 8, memory.sequence_length, pad_at_end)
+        carried = {"previous_row": np.array(NO_ROW)}
+        if self.optimizer.stores_critic_memory:
+            carried["critic_memory"] = np.zeros(self.optimizer.m_size, np.float32)
+        self._carried = AgentTable(carried)
+        self._has_compiled = False
+
+    def make_rollout(self) -> Rollout:
+        return Rollout(
+            self.behavior,
+            self.settings.time_horizon,
+            self.actor.spec.memory_size,
+            self.numerics.store_input_memory or self._exact_memories,
+            self.numerics.own_previous_action,
+        )
+
+    def process(self, trajectories: Trajectories) -> Evaluation:
+        """Update the normalisers, evaluate values and rewards, and append to the buffer."""
+        optimizer, carried, done = self.optimizer, self._carried, trajectories.done
+        columns = {**trajectories.columns, "done": trajectories.at_last_rows(done)}
+        trajectories = dataclasses.replace(trajectories, columns=columns)
+        optimizer.observe(trajectories)
+        slots = carried.admit(trajectories.agent_ids)
+        memory = carried.columns["critic_memory"][slots] if optimizer.stores_critic_memory else None
+        estimates = optimizer.get_trajectory_value_estimates(
+            columns, trajectories.final, self._ends_for_good(trajectories), trajectories.lengths, memory
+        )
+        evaluation = Evaluation(estimates, optimizer.trajectory_rewards(trajectories))
+
+        memories = estimates.memories if optimizer.stores_critic_memory else None
+        stored = self._to_store(trajectories, evaluation)
+        last_rows = self.buffer.append(stored, carried.columns["previous_row"][slots], memories)
+        carried.columns["previous_row"][slots] = last_rows
+        if memories is not None:
+            carried.columns["critic_memory"][slots] = memories[np.cumsum(trajectories.lengths + 1) - 1]
+        carried.release(trajectories.agent_ids[done])
+        if not self._has_compiled:
+            self._compile_ahead()
+        return evaluation
+
+    def _compile_ahead(self) -> None:
+        """Compile the update while more experience is collected. A NaN mask makes it change nothing."""
+        optimizer, starts = (
+            self.optimizer,
+            self.buffer.sequence_starts(np.zeros(self._sequences_per_batch, int)),
+        )
+        batch = self.buffer.batch(starts, optimizer.program.placeholders, optimizer.memory.burn_in)
+        batch["masks"][:] = np.nan
+        batch["noise"] = np.zeros((len(batch["masks"]), self.behavior.continuous), np.float32)
+        optimizer.program.compile_ahead(optimizer.construct_feed_dict(batch))
+        self._has_compiled = True
+
+    def _update_signal(self, signal: LearnedSignal, starts: np.ndarray) -> Columns:
+        """On the sequences that begin at the buffer's rows `starts`."""
+        batch = self.buffer.batch(starts, signal.program.placeholders)
+        return signal.update(batch | signal.draw(len(batch["masks"]), self.rng))
+
+    def close(self) -> None:
+        self.optimizer.program.wait_for_compiler()
+        self.runtime.close()
+
+    def drop(self, players: Collection[int] | None = None) -> None:
+        """Forget the unfinished episodes of these players, or of all."""
+        self._carried.release(self._carried.ids(players))
+
+    def keeps_policy(self, arrived: Sequence[Trajectories]) -> bool:
+        """True only if processing these, and then `update`, cannot change any action."""
+        return False
+
+    def can_update_early(self, unfinished_steps: int) -> bool:
+        """True only if `update` has work to do, and would change nothing but the variables and `state`."""
+        return False
+
+    @abstractmethod
+    def update(self, unfinished_steps: int = 0) -> list[Columns]:
+        """Call after every step of the environment. Runs the updates that are due; returns their statistics.
+
+        Args:
+            unfinished_steps: steps that agents have taken, but that are not yet in a trajectory.
+        """
+
+    @abstractmethod
+    def _ends_for_good(self, trajectories: Trajectories) -> np.ndarray:
+        """[J] where the bootstrap value is 0."""
+
+    @abstractmethod
+    def _to_store(self, trajectories: Trajectories, evaluation: Evaluation) -> Trajectories: ...
+
+    def state(self) -> State:
+        """All but the variables and the buffer."""
+        cloning = self.optimizer.cloning
+        return {
+            "step": self.step,
+            "rng": self.rng.bit_generator.state,
+            "carried": self._carried.state(),
+            "cloning_faded_out": bool(cloning and cloning.faded_out),
+        }
+
+    def load_state(self, state: State) -> None:
+        self.step = state["step"]
+        self.rng.bit_generator.state = state["rng"]
+        self._carried.load_state(state["carried"])
+        if self.optimizer.cloning:
+            self.optimizer.cloning.faded_out = state["cloning_faded_out"]
+
+    def continue_from(self, step: int) -> None:
+        """Take up a checkpoint of the legacy trainer, which holds no `state`."""
+        self.step = step

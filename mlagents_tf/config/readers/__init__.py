@@ -1,0 +1,1 @@
+"""From the config files of each era to validated settings."""

@@ -1,0 +1,1 @@
+"""Reaching players: the server, and the builds' processes."""

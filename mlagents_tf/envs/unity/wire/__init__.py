@@ -1,0 +1,1 @@
+"""What the protocol's messages mean: bytes to arrays, and back."""

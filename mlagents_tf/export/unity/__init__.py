@@ -1,0 +1,1 @@
+"""What each release of Unity's package loads and computes correctly."""

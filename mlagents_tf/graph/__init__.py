@@ -1,1 +1,0 @@
-"""TensorFlow building blocks that both algorithms share."""

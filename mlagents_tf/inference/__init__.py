@@ -1,0 +1,1 @@
+"""Deciding with a trained policy, in TensorFlow or as an ONNX model."""

@@ -1,1 +1,0 @@
-"""What the SAC and PPO optimizers and trainers have in common."""

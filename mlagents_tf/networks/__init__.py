@@ -1,0 +1,1 @@
+"""The layers that policies, critics and reward signals are made of."""

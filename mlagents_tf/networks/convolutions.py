@@ -1,0 +1,87 @@
+"""The convolutional networks behind `vis_encode_type`."""
+
+import math
+from contextlib import nullcontext
+
+import tensorflow as tf
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.engine import onednn
+from mlagents_tf.engine.camera_gradients import with_own_gradients
+from mlagents_tf.engine.parameters import Shape, Store
+from mlagents_tf.networks.layers import Convolution
+
+PLAIN_LAYERS = {  # (filters, size, stride) of each layer
+    "simple": ((16, 8, 4), (32, 4, 2)),
+    "nature_cnn": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
+    "match3": ((35, 3, 1), (144, 3, 1)),
+    "fully_connected": (),
+}
+RESIDUAL_FILTERS = (16, 32, 32)
+SMALLEST_SIDE = {"fully_connected": 1, "match3": 5, "resnet": 15, "simple": 20, "nature_cnn": 36}
+
+
+class PlainConvolutions:
+    """Unpadded convolutions, each followed by ELU."""
+
+    def __init__(self, store: Store, scope: str, shape: Shape, kind: str) -> None:
+        height, width, channels = shape
+        self.layers = []
+        for number, (filters, size, stride) in enumerate(PLAIN_LAYERS[kind], start=1):
+            name = f"{scope}/conv_{number}"
+            self.layers.append(Convolution(store, name, channels, filters, size, stride, "VALID"))
+            height, width, channels = (height - size) // stride + 1, (width - size) // stride + 1, filters
+        self.output_shape = (height, width, channels)
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        for layer in self.layers:
+            is_trained = isinstance(layer.kernel, tf.Variable)  # An exported graph must stay plain.
+            with with_own_gradients() if is_trained and layer.stride > 1 else nullcontext():
+                images = layer(images, "Elu")
+        return images
+
+
+class ResidualConvolutions:
+    """Three stages of a convolution, a max-pool and two residual blocks (Espeholt et al. 2018)."""
+
+    def __init__(self, store: Store, scope: str, shape: Shape) -> None:
+        height, width, channels = shape
+        self._max_pool = onednn.max_pool if store.uses_onednn else tf.nn.max_pool2d
+        self.stages = []
+        for stage, filters in enumerate(RESIDUAL_FILTERS):
+            name = f"{scope}/layer{stage}"
+            entry = Convolution(store, f"{name}conv_1", channels, filters, 3, 1, "VALID")
+            blocks = [
+                [
+                    Convolution(store, f"{name}_{block}_conv{i}", filters, filters, 3, 1, "SAME")
+                    for i in (1, 2)
+                ]
+                for block in range(2)
+            ]
+            self.stages.append((entry, blocks))
+            height, width, channels = math.ceil((height - 2) / 2), math.ceil((width - 2) / 2), filters
+        self.output_shape = (height, width, channels)
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        for entry, blocks in self.stages:
+            images = self._max_pool(entry(images), 3, 2, "SAME")
+            for first, second in blocks:
+                images += second(first(tf.nn.relu(images), "Relu"))
+        return tf.nn.relu(images)
+
+
+def make_convolutions(
+    store: Store, scope: str, shape: Shape, kind: str
+) -> PlainConvolutions | ResidualConvolutions:
+    """A network from [N, *shape] images to [N, *output_shape] feature maps, both channels last."""
+    side = min(shape[:2])
+    if side < SMALLEST_SIDE[kind]:
+        fitting = [name for name, smallest in SMALLEST_SIDE.items() if smallest <= side]
+        raise InputError(
+            f"A {shape[0]} x {shape[1]} camera is too small for the `{kind}` encoder of {scope}, which needs "
+            f"{SMALLEST_SIDE[kind]} pixels a side. Enlarge it"
+            + (f", or set vis_encode_type to {' or '.join(fitting)}." if fitting else ".")
+        )
+    if kind == "resnet":
+        return ResidualConvolutions(store, scope, shape)
+    return PlainConvolutions(store, scope, shape, kind)

@@ -1,0 +1,136 @@
+"""Recurrent cells, and running them over sequences."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, TypeAlias
+
+import tensorflow as tf
+
+from mlagents_tf.engine.parameters import Store, filled, glorot_uniform
+from mlagents_tf.engine.scans import FORGET_BIAS, gru_scan, lstm_scan, quarters
+
+Length: TypeAlias = int | tf.Tensor
+"""T, the steps in each sequence."""
+
+
+class Unrolled(NamedTuple):
+    outputs: tf.Tensor
+    """[N, output_size]."""
+    memories: tf.Tensor
+    """[N, m]: the memory after each step."""
+
+
+class Cell(ABC):
+    input_size: int
+    memory_size: int
+    output_size: int
+
+    @abstractmethod
+    def step(self, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """One step in elementary ops: [B, input_size] and [B, m] to the output and the next memory."""
+
+    @abstractmethod
+    def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled: ...
+
+    def __call__(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
+        """Run [N, input_size] rows as B sequences of `length` steps, each from its row of `memory` [B, m]."""
+        if isinstance(length, int) and length == 1:
+            return Unrolled(*self.step(x, memory))
+        return self._scan(x, memory, length)
+
+    def _project(
+        self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, length: Length
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The input's share of every step's gates, [T, B, width], and the kernel's rows for the memory."""
+        # Not two slices, whose gradients would each be padded to the whole kernel.
+        for_input, for_memory = tf.split(kernel, [self.input_size, kernel.shape[0] - self.input_size])
+        projected = tf.matmul(_swap_order(x, length), for_input) + bias
+        return tf.reshape(projected, [length, -1, kernel.shape[1]]), for_memory
+
+
+def _swap_order(rows: tf.Tensor, length: Length) -> tf.Tensor:
+    """[B * T, width] to [T * B, width]."""
+    width = rows.shape[1]
+    return tf.reshape(tf.transpose(tf.reshape(rows, [-1, length, width]), [1, 0, 2]), [-1, width])
+
+
+def _rows(steps: tf.Tensor) -> tf.Tensor:
+    """[T, B, width] to [N, width]."""
+    return tf.reshape(tf.transpose(steps, [1, 0, 2]), [-1, steps.shape[2]])
+
+
+class LSTM(Cell):
+    """TensorFlow 1's basic cell. The memory is c, then h."""
+
+    def __init__(self, store: Store, scope: str, input_size: int, memory_size: int) -> None:
+        self.input_size, self.memory_size, self.output_size = input_size, memory_size, memory_size // 2
+        name, units = f"{scope}/rnn/basic_lstm_cell", self.output_size
+        self.kernel = store.get(f"{name}/kernel", (input_size + units, 4 * units), glorot_uniform)
+        self.bias = store.get(f"{name}/bias", (4 * units,), filled(0))
+
+    def _halves(self, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return memory[:, 0 : self.output_size], memory[:, self.output_size : self.memory_size]
+
+    def step(self, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        c, h = self._halves(memory)
+        write, candidate, forget, read = quarters(
+            tf.nn.bias_add(tf.matmul(tf.concat([x, h], axis=1), self.kernel), self.bias)
+        )
+        c = c * tf.sigmoid(forget + FORGET_BIAS) + tf.sigmoid(write) * tf.tanh(candidate)
+        h = tf.tanh(c) * tf.sigmoid(read)
+        return h, tf.concat([c, h], axis=1)
+
+    def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
+        hs, cs = lstm_scan(*self._project(x, self.kernel, self.bias, length), *self._halves(memory))
+        return Unrolled(_rows(hs), _rows(tf.concat([cs, hs], axis=2)))
+
+
+class GRU(Cell):
+    """Cho et al. 2014, with the reset gate applied before the candidate's product. The memory is h."""
+
+    def __init__(self, store: Store, scope: str, input_size: int, memory_size: int) -> None:
+        self.input_size, self.memory_size, self.output_size = input_size, memory_size, memory_size
+        name, rows = f"{scope}/rnn/gru_cell", input_size + memory_size
+        self.gate_kernel = store.get(f"{name}/gates/kernel", (rows, 2 * memory_size), glorot_uniform)
+        self.gate_bias = store.get(f"{name}/gates/bias", (2 * memory_size,), filled(1))
+        self.candidate_kernel = store.get(f"{name}/candidate/kernel", (rows, memory_size), glorot_uniform)
+        self.candidate_bias = store.get(f"{name}/candidate/bias", (memory_size,), filled(0))
+
+    def step(self, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        units = self.memory_size
+        gates = tf.sigmoid(
+            tf.nn.bias_add(tf.matmul(tf.concat([x, memory], axis=1), self.gate_kernel), self.gate_bias)
+        )
+        reset, keep = gates[:, 0:units], gates[:, units : 2 * units]
+        product = tf.matmul(tf.concat([x, reset * memory], axis=1), self.candidate_kernel)
+        candidate = tf.tanh(tf.nn.bias_add(product, self.candidate_bias))
+        h = candidate + keep * (memory - candidate)
+        return h, h
+
+    def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
+        gates, gate_kernel = self._project(x, self.gate_kernel, self.gate_bias, length)
+        candidate, candidate_kernel = self._project(x, self.candidate_kernel, self.candidate_bias, length)
+        hs = gru_scan(gates, candidate, gate_kernel, candidate_kernel, memory)
+        return Unrolled(_rows(hs), _rows(hs))
+
+
+def make_cell(store: Store, scope: str, kind: str, input_size: int, memory_size: int) -> Cell | None:
+    """None for a `memory_size` of 0."""
+    if not memory_size:
+        return None
+    return (LSTM if kind == "lstm" else GRU)(store, scope, input_size, memory_size)
+
+
+def _history(initial: tf.Tensor, memories: tf.Tensor, length: Length) -> tf.Tensor:
+    """[B, T + 1, m]: each sequence's memory before its first step and after each."""
+    return tf.concat([initial[:, None], tf.reshape(memories, [-1, length, initial.shape[1]])], axis=1)
+
+
+def memories_before(initial: tf.Tensor, memories: tf.Tensor, length: Length) -> tf.Tensor:
+    """[N, m] memory that went into each step, given the [B, m] first and the [N, m] that came out."""
+    return tf.reshape(_history(initial, memories, length)[:, :-1], [-1, initial.shape[1]])
+
+
+def memory_after(initial: tf.Tensor, memories: tf.Tensor, length: Length, steps: tf.Tensor) -> tf.Tensor:
+    """[B, m] memory of each sequence after its own number of `steps` [B], which may be 0."""
+    chosen = tf.one_hot(steps, length + 1)[:, :, None]  # Not a gather, whose gradient is a slow scatter.
+    return tf.reduce_sum(_history(initial, memories, length) * chosen, axis=1)

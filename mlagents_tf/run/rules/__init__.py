@@ -1,0 +1,1 @@
+"""What changes a scene during a run: curricula, samplers and self-play."""

@@ -1,0 +1,52 @@
+"""Removing what this trainer wrote in a run folder, and nothing else."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from mlagents_tf.core.files import PARTIAL_SUFFIX
+from mlagents_tf.core.names import file_name
+from mlagents_tf.formats import policy_file
+from mlagents_tf.formats.legacy import buffer as legacy_buffer
+from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
+from mlagents_tf.formats.saver import LIST_NAME
+from mlagents_tf.run.storage.checkpoint_files import model_path, our_checkpoints, remove_files, saved_behavior
+from mlagents_tf.run.storage.folder import RunFolder
+
+_EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.mlagents_tf\.\d+")
+_PARTIAL_FILE = re.compile(rf"\..+\.\d+{re.escape(PARTIAL_SUFFIX)}|\.model{re.escape(PARTIAL_SUFFIX)}.+")
+
+
+def remove_partial_files(run: RunFolder) -> None:
+    """What a killed trainer was writing."""
+    for path in [*run.path.glob(".*"), *run.path.glob("*/.*")]:
+        if _PARTIAL_FILE.fullmatch(path.name) and path.is_file():
+            path.unlink()
+
+
+def remove_run(run: RunFolder, recorded_behaviors: list[str]) -> None:
+    """For --force. A copy of a behavior's folder stays, since its checkpoints give another name."""
+    names = set(recorded_behaviors)
+    for folder in run.path.iterdir():
+        if (
+            folder.is_dir()
+            and (name := saved_behavior(folder)) is not None
+            and file_name(name) == folder.name
+        ):
+            names.add(name)
+    for name in names:
+        _remove_behavior(run.behavior(name), run.model(name))
+
+
+def _remove_behavior(folder: Path, model: Path) -> None:
+    checkpoints = our_checkpoints(folder)
+    paths = [path for path in folder.glob("events.*") if _EVENT_FILE.fullmatch(path.name)]
+    if checkpoints or (folder / policy_file.FILE_NAME).exists():  # Until we save, these are another's.
+        names = (LIST_NAME, FROZEN_NAME, legacy_buffer.FILE_NAME, policy_file.FILE_NAME)
+        paths += [model, *filter(None, map(model_path, checkpoints)), *(folder / name for name in names)]
+    for path in paths:
+        path.unlink(missing_ok=True)
+    for prefix in checkpoints:
+        remove_files(prefix)
+    with suppress(OSError):  # It stays if anything of the user's is in it.
+        folder.rmdir()

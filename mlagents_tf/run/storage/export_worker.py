@@ -1,0 +1,39 @@
+"""The process that converts checkpoints' policies: pickled policies in, and each one's ONNX bytes out."""
+
+import os
+import pickle
+import sys
+from contextlib import suppress
+
+from mlagents_tf.core.errors import MlAgentsError
+from mlagents_tf.core.types import SavedPolicy
+from mlagents_tf.engine.startup import import_tensorflow
+
+_LOWEST_PRIORITY = 19
+
+
+def convert(policy: SavedPolicy) -> bytes | str:
+    """The checked model, or why there is none."""
+    from mlagents_tf.export.exporter import checked_model
+    from mlagents_tf.export.unity.targets import default_target
+
+    try:
+        target = default_target(policy.spec, policy.unity_package, warn=False)
+        return checked_model(policy, target, deterministic=False).proto.SerializeToString()
+    except MlAgentsError as error:
+        return str(error)
+
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(_LOWEST_PRIORITY)
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr  # Whatever a library prints is no answer.
+    import_tensorflow()
+    with suppress(EOFError):  # The trainer has ended.
+        while True:
+            pickle.dump(convert(pickle.load(sys.stdin.buffer)), answers)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    main()

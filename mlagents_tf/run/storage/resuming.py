@@ -1,0 +1,168 @@
+"""What a resumed run finds in its folder, and giving that to each behavior."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from mlagents_tf.algorithms.restoring import restore_variables
+from mlagents_tf.config.schema import Config
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.names import file_name, split_team
+from mlagents_tf.core.types import State
+from mlagents_tf.envs.unity.wire.versions import misdeclares_image_order
+from mlagents_tf.formats.legacy import buffer as legacy_buffer
+from mlagents_tf.formats.legacy.status import read_lesson_numbers
+from mlagents_tf.formats.policy_file import read_policy_file
+from mlagents_tf.run.behavior import Behavior
+from mlagents_tf.run.storage.buffer_file import read_buffer
+from mlagents_tf.run.storage.checkpoint_files import buffer_path, saved_behavior
+from mlagents_tf.run.storage.checkpoints import (
+    Checkpoint,
+    earlier_checkpoints,
+    newest_checkpoint,
+    read_checkpoint,
+)
+from mlagents_tf.run.storage.compatibility import behavior_record, network_record, require_unchanged
+from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders
+
+logger = logging.getLogger(__name__)
+
+
+class SavedRun:
+    """Reads the checkpoints of the run's known behaviors at once, and refuses settings that do not fit.
+
+    Any other folder may be a backup or another project's, and is read only if a behavior of its name appears.
+    """
+
+    def __init__(self, folder: RunFolder, config: Config, recorded_behaviors: Iterable[str]) -> None:
+        self._config = config
+        self._folders = _by_behavior(checkpoint_folders(folder.path))
+        named = {file_name(name): name for name in (*recorded_behaviors, *config.sections)}
+        self._checkpoints: dict[str, Checkpoint] = {}
+        for key, path in self._folders.items():
+            name = named.get(key) or saved_behavior(path)
+            if name is not None and file_name(name) == key:
+                self._checkpoints[key] = self._read(path, name)
+        self._take_earlier_if_exact()
+
+        states = [each.state for each in self._checkpoints.values() if each.state]
+        self.run_state: State | None = max(
+            (s["run"] for s in states), key=lambda run: run["saves"], default=None
+        )
+        """What the newest checkpoint knows of the whole run."""
+        self.is_consistent = len({state["run"]["saves"] for state in states}) <= 1
+        """Every behavior was saved at the same moment."""
+        self.legacy_lessons = read_lesson_numbers(folder.logs) if self._folders and not states else {}
+        self.continues_models = (
+            self.run_state.get("continues_models", False) if self.run_state else not self._checkpoints
+        ) and bool(folder.legacy_folders())
+        """The run began in an old `models/ID`, where a late behavior may still have its checkpoint."""
+        if self.continues_models:
+            self._folders = _by_behavior(folder.legacy_folders()) | self._folders
+        self.uncompressed_order = self._uncompressed_order()
+        """How the run has read uncompressed images, if this trainer saved it."""
+
+    def _read(self, folder: Path, name: str) -> Checkpoint:
+        checkpoint = newest_checkpoint(folder)
+        if checkpoint.state:
+            settings = self._config.for_late_behavior(name)
+            require_unchanged(checkpoint.prefix, checkpoint.state["network"], network_record(settings))
+        return checkpoint
+
+    def _take_earlier_if_exact(self) -> None:
+        """After a kill before a periodic checkpoint's buffer, a built-in task goes back one checkpoint.
+
+        From there it repeats the same steps, so the run still equals an unbroken one.
+        """
+        checkpoints = self._checkpoints
+        saves = max((each.state["run"]["saves"] for each in checkpoints.values() if each.state), default=0)
+        if self._config.checkpoint_settings.inference or not any(map(_was_cut_off, checkpoints.values())):
+            return
+        earlier = {}
+        for key, checkpoint in checkpoints.items():
+            with suppress(InputError):
+                for prefix in (checkpoint.prefix, *earlier_checkpoints(checkpoint.prefix)):
+                    found = read_checkpoint(prefix)
+                    if found.state and found.state["run"]["saves"] < saves and not _was_cut_off(found):
+                        earlier[key] = found
+                        break
+        if earlier.keys() == checkpoints.keys() and all(
+            buffer_path(earlier[key].prefix).exists() for key in earlier if _was_cut_off(checkpoints[key])
+        ):
+            self._checkpoints = earlier
+
+    def _uncompressed_order(self) -> str | None:
+        if self.run_state is None:
+            return None
+        if "uncompressed_order" in self.run_state:
+            return str(self.run_state["uncompressed_order"])
+        return "declared" if any(map(_may_have_misread_images, self._checkpoints.values())) else "auto"
+
+    def restore(self, behavior: Behavior) -> bool:
+        """False if the behavior has no checkpoint."""
+        key = file_name(behavior.name)
+        if key not in self._folders:
+            return False
+        checkpoint = self._checkpoints.pop(key, None) or self._read(self._folders[key], behavior.name)
+        trainer, prefix = behavior.trainer, checkpoint.prefix
+        if checkpoint.state:
+            require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(behavior.spec))
+        restore_variables(trainer.optimizer, checkpoint.tensors, str(prefix))
+        if checkpoint.state:
+            behavior.load_state(checkpoint.state["behavior"])
+        else:
+            trainer.continue_from(int(checkpoint.tensors["global_step"]))
+        if behavior.trains:
+            _restore_buffer(behavior, checkpoint)
+        logger.info("%s: resuming from %s at step %s.", behavior.name, prefix, f"{behavior.step:,}")
+        return True
+
+
+def _by_behavior(folders: list[Path]) -> dict[str, Path]:
+    """The first folder of each name. Some releases of ML-Agents put the team in it."""
+    return {split_team(folder.name)[0]: folder for folder in reversed(folders)}
+
+
+def _was_cut_off(checkpoint: Checkpoint) -> bool:
+    state = checkpoint.state or {}
+    is_repeatable = state.get("with_buffer") and not state["at_exit"] and "environment" in state["run"]
+    return bool(is_repeatable) and not buffer_path(checkpoint.prefix).exists()
+
+
+def _saved_behavior_record(checkpoint: Checkpoint) -> State:
+    """A state of version 1 has only the vector sensors' total size, but `policy.json` has each."""
+    assert checkpoint.state
+    with suppress(InputError):
+        if recorded := read_policy_file(checkpoint.prefix.parent):
+            return behavior_record(recorded[0].behavior) | checkpoint.state["spec"]
+    return checkpoint.state["spec"]
+
+
+def _may_have_misread_images(checkpoint: Checkpoint) -> bool:
+    """Version 1 was saved by a trainer that believed every package's word on the order of an image."""
+    if not checkpoint.state or not checkpoint.state["spec"]["cameras"]:
+        return False
+    with suppress(InputError):
+        if recorded := read_policy_file(checkpoint.prefix.parent):
+            return misdeclares_image_order(recorded[1])
+    return True
+
+
+def _restore_buffer(behavior: Behavior, checkpoint: Checkpoint) -> None:
+    trainer, prefix = behavior.trainer, checkpoint.prefix
+    if checkpoint.state and read_buffer(buffer_path(prefix), trainer.buffer):
+        return
+    trainer.drop()  # Its links point at rows that are not there.
+    if behavior.settings.trainer_type == "ppo":  # It must not learn from an earlier policy's steps.
+        return
+    for earlier in earlier_checkpoints(prefix) if checkpoint.state else ():
+        if read_buffer(buffer_path(earlier), trainer.buffer):
+            logger.warning("%s has no replay buffer, so that of %s is used.", prefix, earlier.name)
+            return
+    if (legacy := prefix.with_name(legacy_buffer.FILE_NAME)).exists():
+        legacy_buffer.read_legacy_buffer(
+            legacy, trainer.buffer, behavior.spec, trainer.actor.spec.memory_size
+        )
+    if not len(trainer.buffer):
+        logger.warning("%s has no saved replay buffer, so it starts with an empty one.", behavior.name)

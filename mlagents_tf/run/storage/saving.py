@@ -1,0 +1,141 @@
+"""Saving a run, the most valuable part first: every behavior's weights, then the models, then the buffers."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlagents_tf.config.schema import SACSettings
+from mlagents_tf.core.errors import DivergedError, ExportError, MlAgentsError, SaveError, describe_error
+from mlagents_tf.core.types import State
+from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.formats.legacy import buffer as legacy_buffer
+from mlagents_tf.formats.legacy.frozen import FROZEN_NAME, write_frozen_graph
+from mlagents_tf.formats.policy_file import write_policy_file
+from mlagents_tf.run.behavior import Behavior
+from mlagents_tf.run.storage.buffer_file import write_buffer
+from mlagents_tf.run.storage.checkpoint_files import buffer_path, model_path
+from mlagents_tf.run.storage.checkpoint_models import CheckpointModels, export_missing
+from mlagents_tf.run.storage.checkpoints import prune_checkpoints, save_checkpoint
+from mlagents_tf.run.storage.compatibility import behavior_record, network_record
+from mlagents_tf.run.storage.folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+class Saver:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._checkpoint_models = CheckpointModels()
+        self.with_checkpoint: set[str] = set()
+        """The behaviors that have one, from this launch or an earlier one."""
+        self.models: dict[str, Path] = {}
+        """By behavior, once saved at exit."""
+
+    def save(self, behaviors: Iterable[Behavior], run_state: State, at_exit: bool) -> None:
+        """One behavior's failure costs no other its checkpoint, model or buffer."""
+        behaviors, failures = list(behaviors), list[MlAgentsError]()
+        saved: dict[Behavior, Path] = {}
+        if at_exit:
+            self.close()
+        for behavior in behaviors:
+            if behavior.has_diverged and behavior.name in self.with_checkpoint:
+                # Its weights may be finite and yet be the cause. They must not replace good ones.
+                logger.info("%s keeps its checkpoint of step %s.", behavior.name, f"{behavior.saved_step:,}")
+                continue
+            with _noting(failures):
+                saved[behavior] = self._save_weights(behavior, run_state, at_exit)
+        if at_exit and saved:
+            steps = ", ".join(f"{behavior.name} at step {behavior.saved_step:,}" for behavior in saved)
+            logger.info("Saved %s in %s.", steps, self._folder.path)
+        for behavior, prefix in saved.items():
+            with _noting(failures):
+                self._export(behavior, prefix, at_exit)
+        for behavior, prefix in saved.items():
+            with _noting(failures):
+                if _saves_buffer(behavior, at_exit):
+                    self._save_buffer(behavior, prefix)
+                # Not after a failure: the older checkpoints then hold the only buffer.
+                keep = behavior.settings.keep_checkpoints
+                prune_checkpoints(prefix.parent, keep, self._checkpoint_models.remove)
+                _save_legacy_buffer(behavior, prefix.parent)
+        for behavior in behaviors if at_exit else ():
+            export_missing(self._folder.behavior(behavior.name), self.models.get(behavior.name))
+        if failures:
+            kind = ExportError if all(isinstance(each, ExportError) for each in failures) else SaveError
+            raise kind("\n".join(map(str, failures)))
+
+    def close(self) -> None:
+        self._checkpoint_models.close()
+
+    def _save_weights(self, behavior: Behavior, run_state: State, at_exit: bool) -> Path:
+        trainer, folder = behavior.trainer, self._folder.behavior(behavior.name)
+        state = {
+            "name": behavior.name,
+            "network": network_record(behavior.settings),
+            "spec": behavior_record(behavior.spec),
+            "behavior": behavior.state(with_episodes="environment" in run_state),
+            "run": run_state,
+            "at_exit": at_exit,
+            "with_buffer": _saves_buffer(behavior, at_exit),
+        }
+        write_policy_file(folder, trainer.actor.spec, behavior.unity_package)
+        prefix = save_checkpoint(folder, trainer.runtime, behavior.step, state)
+        behavior.saved_step = behavior.step
+        self.with_checkpoint.add(behavior.name)
+        return prefix
+
+    def _export(self, behavior: Behavior, prefix: Path, at_exit: bool) -> None:
+        policy, path = behavior.policy(), self._folder.model(behavior.name)
+        if beside := model_path(prefix):
+            self._checkpoint_models.remove(beside)  # The step may have been saved before, with other weights.
+            if not at_exit:
+                self._checkpoint_models.export_later(policy, beside)
+        if not at_exit or behavior.has_diverged:
+            return
+        try:
+            export_onnx(policy, path)
+            write_frozen_graph(policy, prefix.with_name(FROZEN_NAME))
+        except (MlAgentsError, OSError) as error:
+            raise ExportError(
+                f"{behavior.name} is saved, but could not be exported: {describe_error(error)}"
+            ) from error
+        self.models[behavior.name] = path
+
+    def _save_buffer(self, behavior: Behavior, prefix: Path) -> None:
+        try:
+            write_buffer(buffer_path(prefix), behavior.trainer.buffer)
+        except OSError as error:
+            model = f", and its model is {self.models[behavior.name]}" if behavior.name in self.models else ""
+            raise SaveError(
+                f"Could not write {buffer_path(prefix)}: {error.strerror or error}. "
+                f"Step {behavior.step:,} of {behavior.name} is saved without its buffer{model}."
+            ) from error
+
+
+@contextmanager
+def _noting(failures: list[MlAgentsError]) -> Iterator[None]:
+    try:
+        yield
+    except (DivergedError, ExportError) as error:
+        failures.append(error)
+    except (SaveError, OSError) as error:
+        failures.append(SaveError(f"{describe_error(error)} Once the disk can be written to, --resume."))
+
+
+def _asks_for_buffer(behavior: Behavior) -> bool:
+    hyperparameters = behavior.settings.hyperparameters
+    return isinstance(hyperparameters, SACSettings) and hyperparameters.save_replay_buffer
+
+
+def _saves_buffer(behavior: Behavior, at_exit: bool) -> bool:
+    if behavior.has_diverged:  # What made a loss diverge may be in the buffer.
+        return False
+    return at_exit or _asks_for_buffer(behavior) or behavior.settings.trainer_type == "ppo"
+
+
+def _save_legacy_buffer(behavior: Behavior, folder: Path) -> None:
+    spec, trainer = behavior.spec, behavior.trainer
+    if _asks_for_buffer(behavior) and not behavior.has_diverged and not (spec.continuous and spec.branches):
+        path = folder / legacy_buffer.FILE_NAME
+        legacy_buffer.write_legacy_buffer(path, trainer.buffer, spec, trainer.numerics.release)

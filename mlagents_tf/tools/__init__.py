@@ -1,0 +1,1 @@
+"""The commands beside training: evaluating, inspecting, sweeping, comparing and replaying."""

@@ -1,0 +1,70 @@
+"""Describes whatever a path holds. TensorFlow is imported only for checkpoints."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.files import refuse_lfs_pointer
+from mlagents_tf.engine.startup import import_tensorflow
+from mlagents_tf.export.unity.checker import describe_model_file
+from mlagents_tf.export.unity.packages import PACKAGES
+
+Description = dict[str, Any]
+
+_PACKAGE_KEYS = ("runs_on", "fails_on")
+
+
+def describe(path: Path, behavior: str | None = None) -> Description:
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix == ".onnx":
+        return describe_model_file(path)
+    if suffix == ".nn":
+        refuse_lfs_pointer(path)
+        raise InputError(
+            f"{path} is in Barracuda's own format, which only packages up to 2.3 load, and with memory only "
+            "up to 1.9. Inspect or export the run's checkpoint or frozen_graph_def.pb instead."
+        )
+    if suffix == ".demo" or (_files(path, ".demo") and not _files(path, ".index", ".pb")):
+        from mlagents_tf.envs.unity.demos.reader import describe_demonstration
+
+        return {"kind": "demonstration", **describe_demonstration(path)}
+
+    import_tensorflow()
+    from mlagents_tf.formats.locate import behavior_folders
+    from mlagents_tf.formats.sources import describe_source, read_source
+
+    folders = behavior_folders(path) if path.is_dir() else [path]
+    if len(folders) > 1 and behavior is None:
+        return {"kind": "run", "behaviors": {f.name: describe_source(read_source(f)) for f in folders}}
+    if not folders and (models := _files(path, ".onnx")):  # Such as a run of the PyTorch trainer.
+        return {"kind": "run", "models": {model.name: describe_model_file(model) for model in models}}
+    return describe_source(read_source(path, behavior))
+
+
+def _files(folder: Path, *suffixes: str) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if file.suffix.lower() in suffixes)
+
+
+def as_lines(description: Description, indent: str = "") -> Iterator[str]:
+    """A description for people: a line per fact, with a model's verdicts last."""
+    for key, value in description.items():
+        if key in _PACKAGE_KEYS or value is None:
+            continue
+        if key in ("silent_failures", "cautions"):
+            yield from (f"{indent}{key[:-1].replace('_', ' ')}: {reason}" for reason in value)
+        elif key in ("inputs", "outputs"):
+            yield f"{indent}{key}:"
+            for name, port in value.items():
+                yield f"{indent}  {name}: {port['type']} [{', '.join(map(str, port['shape']))}]"
+        elif isinstance(value, dict):
+            yield f"{indent}{key}:"
+            yield from as_lines(value, indent + "  ")
+        else:
+            yield f"{indent}{key}: {' '.join(value) if key == 'ops' else value}"
+    if "fails_on" in description:
+        yield f"{indent}Unity packages:"
+        for name, package in PACKAGES.items():
+            reasons = description["fails_on"].get(name, [])
+            yield f"{indent}  {package.releases} ({package.runtime}): {'no' if reasons else 'yes'}"
+            yield from (f"{indent}    {reason}" for reason in reasons)
