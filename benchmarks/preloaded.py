@@ -1,11 +1,9 @@
 """What the workers' parent imports once, so that no run has to."""
 
 import importlib
-import os
 
-from mlagents_tf.engine.startup import import_tensorflow
+from mlagents_tf.cli.process import tune_process
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-import_tensorflow()
+tune_process()
 for module in ("benchmarks.episodes", "mlagents_tf.run.ending", "mlagents_tf.export.exporter"):
     importlib.import_module(module)

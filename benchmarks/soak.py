@@ -21,9 +21,9 @@ import numpy as np
 import yaml
 
 from mlagents_tf.cli.main import main as command
+from mlagents_tf.cli.process import tune_process
 from mlagents_tf.core.files import PARTIAL_SUFFIX
 from mlagents_tf.core.trees import read_tree
-from mlagents_tf.engine.startup import import_tensorflow
 
 INTERVAL = 240
 _EPISODES = 48
@@ -210,8 +210,7 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     arguments = parser.parse_args()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    import_tensorflow()
+    tune_process()
     importlib.import_module("mlagents_tf.run.ending")  # And with it the rest, ahead of the forks.
     with tempfile.TemporaryDirectory() as root:
         try:

@@ -11,14 +11,14 @@ from typing import Any
 from unittest import mock
 
 from mlagents_tf.cli.main import main as run_command
+from mlagents_tf.cli.process import tune_process
 from mlagents_tf.core.files import write_text
-from mlagents_tf.engine.startup import import_tensorflow
 
 RESULT_FILE = Path("update-milliseconds.txt")
 
 
 def main(argv: list[str]) -> int:
-    import_tensorflow()
+    tune_process()
     from mlagents_tf.algorithms.optimizer import Optimizer
 
     update_each = Optimizer.update_each

@@ -1,10 +1,10 @@
 import gc
+import importlib
 import os
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+from mlagents_tf.cli.process import tune_process
 
-from mlagents_tf.engine.startup import import_tensorflow
+tune_process()
 
 
 def pytest_configure(config):
@@ -14,6 +14,5 @@ def pytest_configure(config):
         if " " not in str(folder):
             os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={folder}")
     if not config.getoption("numprocesses", None) or hasattr(config, "workerinput"):
-        gc.set_threshold(50_000)  # As the command line does: building graphs is most of the tests' time.
-        import_tensorflow()
+        importlib.import_module("tensorflow")
         gc.freeze()

@@ -5,17 +5,21 @@ from contextlib import closing
 import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 
 
 def evaluate(function, **arguments):
     """Whole numbers become float32 too, unless they come in an array."""
-    with closing(Runtime()) as runtime, runtime.graph.as_default():
+    with closing(GraphSession()) as session, session.graph.as_default():
         tensors = {
             name: tf.constant(value if isinstance(value, np.ndarray) else np.float32(value))
             for name, value in arguments.items()
         }
-        return runtime.session.run(function(**tensors))
+        return session.tf_session.run(function(**tensors))
+
+
+def initialize(session):
+    session.initialize({path: path for path in session.parameters.places})
 
 
 def gradients(function, **arguments):

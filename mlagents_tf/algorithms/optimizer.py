@@ -1,120 +1,80 @@
-"""The base of both optimizers: reward signals, feed dicts, and the critic's pass over trajectories."""
+"""The base of every optimizer: an update's program and feed dict, and the critic's pass over trajectories."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.algorithms.normalization import update_normalizer
 from mlagents_tf.algorithms.placement import updates_per_call
-from mlagents_tf.algorithms.signals.base import LearnedSignal, RewardSignal, Workbench
+from mlagents_tf.algorithms.sequences import Sequences
 from mlagents_tf.algorithms.signals.cloning import Cloning
-from mlagents_tf.algorithms.signals.curiosity import Curiosity
-from mlagents_tf.algorithms.signals.gail import GAIL
-from mlagents_tf.algorithms.signals.rnd import RND
+from mlagents_tf.algorithms.signals.context import BuildContext
+from mlagents_tf.algorithms.signals.rewards import RewardSignals
 from mlagents_tf.algorithms.values import TrajectoryValues, ValueEstimates
-from mlagents_tf.config.schema import BehaviorSettings, MemorySettings
-from mlagents_tf.data.columns import Columns, observation_names, under
+from mlagents_tf.config.schema import BehaviorSettings
+from mlagents_tf.data.columns import Columns, joined_vectors, observation_names
 from mlagents_tf.data.moments import Moments
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.engine.adam import require_finite
 from mlagents_tf.engine.inputs import Batch, column_placeholders, placeholder
-from mlagents_tf.engine.program import Engine, FeedDict, Query
+from mlagents_tf.engine.program import Engine, FeedDict
 from mlagents_tf.engine.repeated import RepeatedProgram
 from mlagents_tf.engine.schedules import Schedule
-from mlagents_tf.formats.legacy.names import LegacyNames
+from mlagents_tf.formats.checkpoint import checkpoint_names
 from mlagents_tf.inference.actor import Actor
 from mlagents_tf.networks.critics import Estimates
 from mlagents_tf.networks.policy import PolicyOutput
-from mlagents_tf.networks.recurrent import Length, memory_after
+from mlagents_tf.networks.recurrent import Length
 
-_LEARNED_SIGNALS: dict[str, Callable[[Workbench, Any], LearnedSignal]] = {
-    "curiosity": Curiosity,
-    "gail": GAIL,
-    "rnd": RND,
-}
-_FEED_FORWARD = MemorySettings(sequence_length=1, initial_state="zero")
 _FINAL_LEARNING_RATE = 1e-10
 
 
-class Rewards(NamedTuple):
-    """By signal, each [N]."""
+class UpdateInputs(NamedTuple):
+    """What an algorithm reads beyond the policy's own columns."""
 
-    scaled: Columns
-    unscaled: Columns
+    placeholders: Mapping[str, tf.Tensor | None]
+    """Of an update. None for a memory that is not there."""
+    critic_memory_size: int
+    """The width of the memories of all its critics together."""
+    critic_pass: Batch = MappingProxyType({})
+    """The placeholders, beyond observations, of `_critic_pass`."""
+    burn_in: Sequence[str] = ()
+    """The columns that burn-in needs."""
 
 
 class Optimizer(ABC):
-    """Build inside the runtime's graph. A subclass makes its networks, then calls `_prepare`."""
+    """Adds critics, reward signals and cloning to an actor's graph, and initialises them."""
 
-    m_size: int
-    """The width of the critics' memory: 0 without one."""
-    program: RepeatedProgram
-    """The update."""
-
-    def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine) -> None:
+    def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine = "compiled") -> None:
         self.actor, self.settings, self.numerics = actor, settings, settings.switches
-        self.runtime, self.policy, self.behavior = actor.runtime, actor.network, actor.spec.behavior
-        self.memory = settings.network_settings.memory or _FEED_FORWARD
-        self.sequence_length = self.memory.sequence_length
-        self.stores_critic_memory = self.memory.initial_state in ("value", "all")
-        self._critic_memory_size = self.memory.critic_memory_size or actor.spec.memory_size
-        self._burnt_rows = int(self.memory.burn_in_ratio * self.sequence_length)
-        self._names = LegacyNames(settings.trainer_type)
+        self.session, self.policy, self.behavior = actor.session, actor.network, actor.spec.behavior
+        self.sequences = Sequences(settings)
+        self._context = context = BuildContext(actor, self.numerics, self.sequences.length, engine)
+        with self.session.graph.as_default():
+            self.signals = RewardSignals(context, settings.reward_signals)
+            self.cloning = Cloning(context, settings) if settings.behavioral_cloning else None
+            inputs = self._build_networks()
+            self.m_size = inputs.critic_memory_size
+            """The width of the critics' memory: 0 without one."""
+            capacity = updates_per_call(actor.spec, settings, self._most_due()) if engine == "compiled" else 1
+            self.program = RepeatedProgram(
+                self.session, self.step, self._placeholders(inputs), engine, capacity
+            )
+            """The update."""
+            columns = {
+                **column_placeholders(self.behavior, observation_names(self.behavior)),
+                **inputs.critic_pass,
+            }
+            self._values = TrajectoryValues(self.session, self._critic_pass, columns, self.m_size)
+        self.session.initialize(checkpoint_names(actor.spec, self.session.parameters.places))
 
-        bench = self._bench = Workbench(
-            self.runtime, self._names, self.policy, self.numerics, self.sequence_length, engine, set()
-        )
-        self.signals: dict[str, RewardSignal] = {
-            name: _LEARNED_SIGNALS[name](bench, signal) if name in _LEARNED_SIGNALS else RewardSignal(signal)
-            for name, signal in settings.reward_signals.items()
-        }
-        self.learned_signals = {n: s for n, s in self.signals.items() if isinstance(s, LearnedSignal)}
-        cloning = settings.behavioral_cloning
-        self.cloning = Cloning(bench, cloning, settings.hyperparameters) if cloning else None
-        reward_inputs = dict.fromkeys(
-            name for signal in self.signals.values() for name in signal.reward_inputs
-        )
-        inputs = column_placeholders(self.behavior, reward_inputs)
-        self._reward_program = Query(self.runtime, self._rewards, inputs)
-
-    def _schedule(self, initial: float, final: float, kind: str) -> Schedule:
-        steps = self.settings.max_steps if kind == "linear" else 0
-        return Schedule(self.runtime.variables, self._names, initial, final, steps)
-
-    def _learning_rate_schedule(self) -> Schedule:
-        hyperparameters = self.settings.hyperparameters
-        return self._schedule(
-            hyperparameters.learning_rate, _FINAL_LEARNING_RATE, hyperparameters.learning_rate_schedule
-        )
-
-    def _prepare(
-        self,
-        inputs: Mapping[str, tf.Tensor | None],
-        critic_inputs: Iterable[str],
-        warmup_inputs: Iterable[str],
-    ) -> None:
-        """Make the update and the trajectory pass.
-
-        Args:
-            inputs: the update's placeholders beyond the policy's own; None for a memory that is not there.
-            critic_inputs: the columns, beyond observations, that `_critic_pass` reads.
-            warmup_inputs: the columns, beyond the policy's, that burn-in needs.
-        """
-        policy_inputs = self.policy.input_names
-        placeholders = column_placeholders(self.behavior, (*policy_inputs, "action_mask", "masks"))
-        placeholders |= {"step": placeholder("step"), "memory": self.actor.memory_in, **inputs}
-        if self.memory.burn_in:
-            placeholders |= column_placeholders(self.behavior, (*policy_inputs, *warmup_inputs), "warmup_")
-            placeholders["warmup_steps"] = placeholder("warmup_steps", None, dtype=tf.int32)
-        placeholders = {name: tensor for name, tensor in placeholders.items() if tensor is not None}
-        engine = self._bench.engine
-        capacity = updates_per_call(self.actor.spec, self.settings) if engine == "compiled" else 1
-        self.program = RepeatedProgram(self.runtime, self.step, placeholders, engine, capacity)
-        columns = column_placeholders(self.behavior, (*observation_names(self.behavior), *critic_inputs))
-        self._values = TrajectoryValues(self.runtime, self._critic_pass, columns, self.m_size)
+    @abstractmethod
+    def _build_networks(self) -> UpdateInputs:
+        """Make the algorithm's critics, schedules and Adams."""
 
     @abstractmethod
     def step(self, batch: Batch) -> Batch:
@@ -128,45 +88,48 @@ class Optimizer(ABC):
     def _critic_memories(self, batch: Mapping[str, np.ndarray], sequences: int) -> Columns:
         """What each of the critics' memory placeholders is fed, by `initial_state`."""
 
-    def start(self) -> None:
-        """Called once the variables hold their initial values."""
+    def _most_due(self) -> int | None:
+        """How many updates usually fall due together, if that is few."""
+        return None
+
+    def _placeholders(self, inputs: UpdateInputs) -> Batch:
+        policy_inputs = self.policy.input_names
+        placeholders = column_placeholders(self.behavior, (*policy_inputs, "action_mask", "masks"))
+        placeholders |= {"step": placeholder("step"), "memory": self.actor.memory_in, **inputs.placeholders}
+        if self.sequences.burn_in:
+            placeholders |= column_placeholders(self.behavior, (*policy_inputs, *inputs.burn_in), "warmup_")
+            placeholders["warmup_steps"] = placeholder("warmup_steps", None, dtype=tf.int32)
+        return {name: tensor for name, tensor in placeholders.items() if tensor is not None}
+
+    def _schedule(self, name: str, initial: float, final: float, kind: str) -> Schedule:
+        steps = self.settings.max_steps if kind == "linear" else 0
+        return Schedule(self.session.parameters, name, initial, final, steps)
+
+    def _learning_rate_schedule(self) -> Schedule:
+        rate, kind = (
+            self.settings.hyperparameters.learning_rate,
+            self.settings.hyperparameters.learning_rate_schedule,
+        )
+        return self._schedule("learning_rate", rate, _FINAL_LEARNING_RATE, kind)
+
+    def _run_policy(self, batch: Batch) -> PolicyOutput:
+        memory = self.sequences.start(batch, "memory", self.policy.features)
+        return self.policy(batch, memory, self.sequences.length)
 
     def observe(self, trajectories: Trajectories) -> None:
         """Update the normalisers with new experience."""
-        if self.policy.normalizer:
-            self._normalized(
-                *update_normalizer(self.runtime, self.policy.normalizer, trajectories, self.numerics)
+        if normalizer := self.policy.normalizer:
+            vectors = joined_vectors(self.behavior, trajectories.columns)
+            self._follow_normalizer(
+                *update_normalizer(self.session, normalizer, vectors, trajectories.lengths, self.numerics)
             )
-        for signal in self.learned_signals.values():
-            signal.observe(trajectories)
+        self.signals.observe(trajectories)
 
-    def _normalized(self, before: Moments, after: Moments) -> None:
+    def _follow_normalizer(self, before: Moments, after: Moments) -> None:
         """The policy's normaliser has changed; `before` is from before the last trajectory."""
 
-    def _warm_up(
-        self, batch: Batch, name: str, run: Callable[[Batch, tf.Tensor, int], Any]
-    ) -> tf.Tensor | None:
-        """The memory `name` at each sequence's start: as fed, or after `run` on the burn-in steps.
-
-        `run` takes columns, a memory and a length, and returns something with `memories`.
-        """
-        memory, steps = batch.get(name), self.memory.burn_in
-        if not steps:
-            return memory
-        memories = run(under(batch, "warmup_"), memory, steps).memories
-        warmed = memory_after(memory, memories, steps, batch["warmup_steps"])
-        return warmed if self.numerics.gradient_through_burn_in else tf.stop_gradient(warmed)
-
-    def _run_policy(self, batch: Batch) -> PolicyOutput:
-        memory = self._warm_up(batch, "memory", self.policy.features)
-        return self.policy(batch, memory, self.sequence_length)
-
-    def _rewards(self, batch: Batch) -> Batch:
-        outputs = {}
-        for name, signal in self.signals.items():
-            outputs[f"unscaled/{name}"] = unscaled = signal.unscaled(batch)
-            outputs[f"scaled/{name}"] = signal.scale(unscaled)
-        return outputs
+    def follow_loaded(self, paths: Sequence[str]) -> None:
+        """These parameters have been given saved values, and the others are new."""
 
     @staticmethod
     def _make_zero_mem(sequences: int, size: int) -> np.ndarray:
@@ -185,14 +148,12 @@ class Optimizer(ABC):
             count: how many mini-batches `batch` holds, end to end.
         """
         columns = {**batch, "step": np.array(step, np.float32), "count": np.array(count, np.int32)}
+        columns["masks"] = self.sequences.without_untrained_rows(batch["masks"])
         if self.m_size:
-            sequences = len(batch["masks"]) // self.sequence_length
-            stored = None if self.memory.initial_state == "zero" else batch["memory"]
+            sequences = len(batch["masks"]) // self.sequences.length
+            stored = None if self.sequences.initial_state == "zero" else batch["memory"]
             columns["memory"] = self._stored_or_zero(stored, sequences, self.actor.spec.memory_size)
             columns |= self._critic_memories(batch, sequences)
-        if self._burnt_rows:
-            columns["masks"] = batch["masks"].copy()
-            columns["masks"].reshape(-1, self.sequence_length)[:, : self._burnt_rows] = 0
         return self.program.feed_dict(columns)
 
     def update(self, batch: Mapping[str, np.ndarray], step: int = 0) -> Columns:
@@ -225,12 +186,3 @@ class Optimizer(ABC):
             lengths = np.array([len(batch[next(iter(next_obs))])])
         memory = self._stored_or_zero(memory, len(lengths), self.m_size)
         return self._values.estimate(batch, next_obs, done, lengths, memory)
-
-    def trajectory_rewards(self, trajectories: Trajectories) -> Rewards:
-        columns = trajectories.columns
-        if not self.learned_signals:  # Spares the usual case a call into the session.
-            rewards = columns["environment_rewards"]
-            return Rewards({"extrinsic": self.signals["extrinsic"].scale(rewards)}, {"extrinsic": rewards})
-        following = {f"next_{name}": column for name, column in trajectories.next_observations().items()}
-        results = self._reward_program.in_chunks({**columns, **following})
-        return Rewards(under(results, "scaled/"), under(results, "unscaled/"))

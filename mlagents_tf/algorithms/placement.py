@@ -4,13 +4,11 @@ import math
 
 import tensorflow as tf
 
-from mlagents_tf.config.schema import BehaviorSettings, SACSettings
+from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.machine import core_count
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine import onednn
 
-_THREADED_WORK = {"sac": 5e6, "ppo": 2e7}
-"""A SAC update runs five networks and a PPO update two."""
 _GPU_WORK = 1e9
 _ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
 """Where the two break even, as `benchmarks/kernels.py` measures. Fixed, so that a seed has one result."""
@@ -20,7 +18,7 @@ _OBSERVED_VALUES_PER_CALL = 1 << 17
 _WORK_PER_PIXEL = {"simple": 70, "nature_cnn": 300, "match3": 15000, "resnet": 1500, "fully_connected": 128}
 
 
-def _work(spec: PolicySpec, settings: BehaviorSettings) -> float:
+def work(spec: PolicySpec, settings: BehaviorSettings) -> float:
     """Roughly, the multiplications in one pass of the policy over a mini-batch."""
     width = spec.hidden_units
     dense = width * (spec.behavior.vector_size + width * spec.num_layers)
@@ -32,34 +30,25 @@ def _camera_work(spec: PolicySpec) -> float:
     return sum(map(math.prod, spec.behavior.cameras)) * _WORK_PER_PIXEL[spec.vis_encode_type]
 
 
-def _is_large(spec: PolicySpec, settings: BehaviorSettings) -> bool:
-    return _work(spec, settings) >= _THREADED_WORK[settings.trainer_type]
-
-
-def thread_count(spec: PolicySpec, settings: BehaviorSettings) -> int:
-    """One for a small network, where waking a thread costs more than it saves."""
-    return min(core_count(), _MOST_THREADS) if _is_large(spec, settings) else 1
+def thread_count(spec: PolicySpec, settings: BehaviorSettings, threaded_work: float) -> int:
+    """One below `threaded_work`, where waking a thread costs more than it saves."""
+    return min(core_count(), _MOST_THREADS) if work(spec, settings) >= threaded_work else 1
 
 
 def wants_gpu(spec: PolicySpec, settings: BehaviorSettings) -> bool:
-    return _work(spec, settings) >= _GPU_WORK and bool(tf.config.list_physical_devices("GPU"))
+    return work(spec, settings) >= _GPU_WORK and bool(tf.config.list_physical_devices("GPU"))
 
 
 def wants_onednn(spec: PolicySpec, settings: BehaviorSettings) -> bool:
     """Whether convolutions save more by oneDNN than the rest of an update loses by running without XLA."""
-    work = settings.hyperparameters.batch_size * _camera_work(spec)
-    return work >= _ONEDNN_WORK.get(spec.vis_encode_type, math.inf) and onednn.is_available()
+    camera_work = settings.hyperparameters.batch_size * _camera_work(spec)
+    return camera_work >= _ONEDNN_WORK.get(spec.vis_encode_type, math.inf) and onednn.is_available()
 
 
-def updates_per_call(spec: PolicySpec, settings: BehaviorSettings) -> int:
+def updates_per_call(spec: PolicySpec, settings: BehaviorSettings, most_due: int | None) -> int:
     """As many as fall due together and are cheap to pad to. A loop takes time and memory to compile."""
     if spec.behavior.cameras:  # Convolutions are four times slower in XLA's loop.
         return 1
-    hyperparameters, most = settings.hyperparameters, _MOST_UPDATES_PER_CALL
-    if isinstance(hyperparameters, SACSettings):
-        if hyperparameters.train_interval is not None:
-            most = min(most, hyperparameters.num_update or 1)
-        elif settings.switches.even_updates and _is_large(spec, settings):
-            most = 1  # About one is due at a time, and the call is a small part of its cost.
-    values = hyperparameters.batch_size * max(spec.behavior.vector_size, 1)
+    most = min(most_due or _MOST_UPDATES_PER_CALL, _MOST_UPDATES_PER_CALL)
+    values = settings.hyperparameters.batch_size * max(spec.behavior.vector_size, 1)
     return min(max(_OBSERVED_VALUES_PER_CALL // values, 1), most)

@@ -23,6 +23,6 @@ def mean_with_zeros(loss: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
 
 
 def mean_scaled_by_valid(loss: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """Legacy SAC's critic losses (D1): padding is trained on, and the mask only rescales."""
+    """Legacy SAC's critic losses, which train on padding because the mask only rescales them (D1)."""
     check_rows(loss=loss, mask=mask)
     return tf.reduce_mean(loss) * tf.reduce_mean(mask)

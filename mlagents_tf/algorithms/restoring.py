@@ -1,95 +1,130 @@
-"""Which variables a checkpoint holds beside the networks', and how saved values get into a graph."""
+"""Giving an optimizer the values of a checkpoint."""
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mlagents_tf.algorithms.optimizer import Optimizer
+from mlagents_tf.config.behavior_settings import SIGNALS
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.data.columns import Columns
-from mlagents_tf.engine.parameters import Variables, filled
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.formats.checkpoint import FORMAT_NAME, checkpoint_names
+from mlagents_tf.formats.legacy.names import NUMBERED_CONSTANT, LegacyNames, modules_in
 
-FORMAT_NAME = "mlagents_tf/format_version"
-"""Present only in the checkpoints that we wrote."""
-FORMAT_VERSION = 1
-_BEFORE_0_15 = ("main_graph_0", "policy/encoder/")  # How PPO's and SAC's first layers were named.
-_NUMBERED = re.compile(r"(optimizer/)?Variable(_\d+)?")
+Tensors = Mapping[str, np.ndarray]
+
+_BEFORE_0_15 = ("main_graph_0", "policy/encoder/hidden_")  # How PPO's and SAC's first layers were named.
+_POLICY_TENSOR = re.compile(r"(lstm_)?policy/.*/kernel|running_mean")
+_OPTIONAL = re.compile(rf"(?:adam/)?({'|'.join(SIGNALS)}|cloning)/|.*\b(heads/\w+)/")
 
 logger = logging.getLogger(__name__)
 
 
-def add_bookkeeping(store: Variables, spec: PolicySpec, release: str, count_type: type) -> None:
-    """The scalars that the legacy trainer insists on finding in a checkpoint."""
-    behavior = spec.behavior
-    store.get("global_step", (), filled(0, count_type), "state")
-    constants = {
-        FORMAT_NAME: FORMAT_VERSION,
-        "is_continuous_control": int(not behavior.branches),
-        "version_number": 2,
-        "memory_size": spec.memory_size,
-        "action_output_shape": behavior.continuous + sum(behavior.branches),
-    }
-    if release == "0.23":
-        constants |= {"trainer_major_version": 0, "trainer_minor_version": 23, "trainer_patch_version": 0}
-    for name, value in constants.items():
-        store.get(name, (), filled(value, np.int32), "constant")
+def restore_parameters(
+    optimizer: Optimizer, tensors: Tensors, source: str, signal_order: Sequence[str] = ()
+) -> None:
+    """Load a whole checkpoint, ours or the legacy trainer's.
 
+    Reward signals and cloning may have come, gone or changed since: those start afresh. If anything else
+    does not fit, nothing changes.
 
-def restore_variables(optimizer: Optimizer, tensors: Mapping[str, np.ndarray], source: str) -> None:
-    """Load a whole checkpoint, ours or the legacy trainer's. Nothing changes unless all of it fits."""
-    store, from_legacy = optimizer.runtime.variables, FORMAT_NAME not in tensors
-    _require_fit(store, tensors, source)
-    values = {name: tensors[name] for name in store.named("weight", "state", "extra") if name in tensors}
-    if from_legacy and optimizer.numerics.resume_from_config:
-        values |= {signal.updated_name: np.ones(()) for signal in optimizer.learned_signals.values()}
-    elif from_legacy:
-        values |= _saved_constants(optimizer.runtime, tensors, source)
-    optimizer.runtime.write(values)
-
-
-def _require_fit(store: Variables, tensors: Mapping[str, np.ndarray], source: str) -> None:
+    Args:
+        signal_order: the reward signals that the checkpoint was saved with, if that is known.
+    """
     if any(name.startswith(_BEFORE_0_15) for name in tensors):
         raise InputError(
             f"{source} is from before ML-Agents 0.15, whose networks differ, so it cannot be continued. "
             f"Start a new run from its weights: another --run-id, and --initialize-from {source}"
         )
-    if fault := next(_misfits(store, tensors), None):
+    parameters = optimizer.session.parameters
+    order = [*(signal_order or optimizer.signals), *SIGNALS, "cloning"]
+    modules = sorted(modules_in(tensors.keys()), key=order.index)
+    names = checkpoint_names(optimizer.actor.spec, parameters.places, modules)
+    faults: dict[str | None, str] = {}
+    for path, fault in _mismatches(optimizer, names, tensors):
+        faults.setdefault(_optional_part(path), fault)
+    if None in faults:
         raise InputError(
-            f"{source} does not fit these settings: {fault}. Use the trainer_type, network_settings, "
-            "reward_signals and behavioral_cloning that it was trained with, or start a new run from its "
-            "policy with --initialize-from."
+            f"{source} does not fit these settings: {faults[None]}. Use the trainer_type and "
+            "network_settings that it was trained with, or start a new run from its policy with "
+            "--initialize-from."
         )
+    values = {
+        path: tensors[names[path]]
+        for path in parameters.paths("weight", "state", "flag")
+        if names[path] in tensors and _optional_part(path) not in faults
+    }
+    if FORMAT_NAME not in tensors:
+        if optimizer.numerics.resume_from_config:
+            learned = optimizer.signals.learned
+            values |= {learned[name].updated_path: np.ones(()) for name in learned if name not in faults}
+        else:
+            values |= _saved_constants(optimizer, names, tensors, source)
+    optimizer.session.write(values)
+    optimizer.follow_loaded(list(values))
+    _warn_of_changes(optimizer, source, modules, [part for part in faults if part])
 
 
-def _misfits(store: Variables, tensors: Mapping[str, np.ndarray]) -> Iterator[str]:
-    for name, place in store.places.items():
+def _optional_part(path: str) -> str | None:
+    """The reward signal, cloning, or `heads/SIGNAL` that a parameter belongs to; None for the rest."""
+    found = _OPTIONAL.match(path)
+    return found and (found[1] or found[2])
+
+
+def _mismatches(
+    optimizer: Optimizer, names: Mapping[str, str], tensors: Tensors
+) -> Iterator[tuple[str, str]]:
+    for path, place in optimizer.session.parameters.places.items():
+        name = names[path]
         if place.role in ("weight", "state") and name not in tensors:
-            yield f"it has no variable {name}"
+            yield path, f"it has no variable {name}"
         elif name in tensors and tensors[name].shape != place.shape:
-            yield f"its {name} has shape {list(tensors[name].shape)}, not {list(place.shape)}"
-    # A part left out would change the policy, or shift the numbers of the other parts' scalars.
-    for name in sorted(tensors.keys() - store.places.keys()):
-        if name.endswith(("/kernel", "/bc_adam", "running_mean")):
-            yield f"they have no place for its {name}"
+            yield path, f"its {name} has shape {list(tensors[name].shape)}, not {list(place.shape)}"
+    for name in sorted(tensors.keys() - names.values()):
+        if _POLICY_TENSOR.fullmatch(name):  # Leaving it out would change the policy.
+            yield "", f"they have no place for its {name}"
 
 
-def _saved_constants(runtime: Runtime, tensors: Mapping[str, np.ndarray], source: str) -> Columns:
-    """The checkpoint's constant rates (D15). They are only numbered, so none if a schedule has changed."""
-    store = runtime.variables
-    if set(filter(_NUMBERED.fullmatch, tensors)) != set(filter(_NUMBERED.fullmatch, store.places)):
+def _warn_of_changes(optimizer: Optimizer, source: str, saved: Sequence[str], fresh: Sequence[str]) -> None:
+    def label(part: str) -> str:
+        if part.startswith("heads/"):
+            return f"the value estimates of {part.removeprefix('heads/')}"
+        return "behavioral_cloning" if part == "cloning" else part
+
+    if fresh:
+        logger.warning(
+            "%s was not saved with these settings, so these start afresh: %s. The rest continues.",
+            source,
+            ", ".join(map(label, fresh)),
+        )
+    present = [*optimizer.signals, *(["cloning"] if optimizer.cloning else [])]
+    if gone := [label(module) for module in saved if module not in present]:
+        logger.warning("%s holds %s, which these settings leave out.", source, " and ".join(gone))
+
+
+def _saved_constants(
+    optimizer: Optimizer, names: Mapping[str, str], tensors: Tensors, source: str
+) -> Columns:
+    """The checkpoint's constant rates, which win over the config's in the legacy trainer (D15).
+
+    They are only numbered, so there are none to take if a schedule has changed.
+    """
+    parameters = optimizer.session.parameters
+    expected = [*names.values(), *LegacyNames(parameters.places).bookkeeping(optimizer.actor.spec, "")]
+    if set(filter(NUMBERED_CONSTANT.fullmatch, tensors)) != set(
+        filter(NUMBERED_CONSTANT.fullmatch, expected)
+    ):
         return {}
-    configured = runtime.read(store.named("setting"))
-    for name, value in configured.items():
-        if not np.isclose(tensors[name], value, rtol=1e-6, atol=0):
+    configured = optimizer.session.read(parameters.paths("setting"))
+    for path, value in configured.items():
+        if not np.isclose(tensors[names[path]], value, rtol=1e-6, atol=0):
             logger.warning(
                 "%s holds the constant %g where the config has %g. As in ML-Agents, the checkpoint wins; "
                 "to use the config, pass --set corrections.resume_from_config=true.",
                 source,
-                tensors[name],
+                tensors[names[path]],
                 value,
             )
-    return {name: tensors[name] for name in configured}
+    return {path: tensors[names[path]] for path in configured}

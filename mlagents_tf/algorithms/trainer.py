@@ -1,16 +1,16 @@
-"""The base of both trainers: from trajectories to the buffer."""
+"""The base of every trainer: from trajectories to the buffer."""
 
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from mlagents_tf.algorithms.optimizer import Optimizer, Rewards
+from mlagents_tf.algorithms.optimizer import Optimizer
 from mlagents_tf.algorithms.placement import thread_count, wants_gpu, wants_onednn
-from mlagents_tf.algorithms.restoring import add_bookkeeping
 from mlagents_tf.algorithms.signals.base import LearnedSignal
+from mlagents_tf.algorithms.signals.rewards import Rewards
 from mlagents_tf.algorithms.values import ValueEstimates
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.seeds import generator
@@ -21,14 +21,15 @@ from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.engine.program import Engine
-from mlagents_tf.engine.runtime import Runtime
-from mlagents_tf.families.corrections import corrected_initializers
+from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.families.corrections import initializers_for
+from mlagents_tf.formats.checkpoint import checkpoint_tensors
 from mlagents_tf.inference.actor import Actor
 
 OwnOptimizer = TypeVar("OwnOptimizer", bound=Optimizer)
 
 
-def policy_spec(behavior: BehaviorSpec, settings: BehaviorSettings) -> PolicySpec:
+def policy_spec(behavior: BehaviorSpec, settings: BehaviorSettings, squashed: bool) -> PolicySpec:
     network, memory = settings.network_settings, settings.network_settings.memory
     return PolicySpec(
         behavior,
@@ -39,6 +40,7 @@ def policy_spec(behavior: BehaviorSpec, settings: BehaviorSettings) -> PolicySpe
         network.vis_encode_type,
         memory.memory_size if memory else 0,
         memory.cell if memory else "lstm",
+        squashed=squashed,
     )
 
 
@@ -51,6 +53,11 @@ class Trainer(ABC, Generic[OwnOptimizer]):
     """One behavior's networks and buffer. The caller keeps `step`, which the schedules and cadence read."""
 
     optimizer_class: type[OwnOptimizer]
+    is_on_policy: ClassVar[bool]
+    """It learns only from the present policy's steps, so an earlier checkpoint's buffer is of no use."""
+    squashes_actions: ClassVar[bool]
+    threaded_work: ClassVar[float]
+    """From this much `placement.work`, an update is quicker on several threads."""
 
     def __init__(
         self,
@@ -63,31 +70,37 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         self.behavior, self.settings, self.numerics = behavior, settings, settings.switches
         self.step = 0
         self.rng = generator(seed, "updates")
-        spec = policy_spec(behavior, settings)
+        spec = policy_spec(behavior, settings, self.squashes_actions)
         on_gpu = allow_gpu and wants_gpu(spec, settings)
         on_onednn = not on_gpu and wants_onednn(spec, settings)
-        self.runtime = Runtime(seed, thread_count(spec, settings), on_gpu, on_onednn)
-        self.runtime.variables.initializers = corrected_initializers(spec, self.numerics)
-        count_type = np.int32 if self.numerics.release == "0.15" else np.int64
-        self.actor = Actor(self.runtime, spec, count_type)
-        with self.runtime.graph.as_default():
-            self.optimizer = self.optimizer_class(self.actor, settings, "feed" if on_onednn else engine)
-            add_bookkeeping(self.runtime.variables, spec, self.numerics.release, count_type)
-        self.runtime.initialize()
-        self.optimizer.start()
+        initializers = initializers_for(spec, self.numerics, self.is_on_policy)
+        threads = thread_count(spec, settings, self.threaded_work)
+        self.session = GraphSession(seed, initializers, threads, on_gpu, on_onednn)
+        self._count_type = np.int32 if self.numerics.release == "0.15" else np.int64
+        self.actor = Actor(self.session, spec, self._count_type)
+        self.optimizer = self.optimizer_class(self.actor, settings, "feed" if on_onednn else engine)
 
-        memory = self.optimizer.memory
+        self._sequences = sequences = self.optimizer.sequences
         # A stored critic memory or a burn-in is only worth having if the sequence really starts from it.
-        self._exact_memories = self.optimizer.stores_critic_memory or memory.burn_in > 0
+        self._exact_memories = sequences.stores_critic_memory or sequences.burn_in > 0
         hyperparameters = settings.hyperparameters
-        self._sequences_per_batch = max(hyperparameters.batch_size // memory.sequence_length, 1)
+        self._sequences_per_batch = max(hyperparameters.batch_size // sequences.length, 1)
         pad_at_end = self.numerics.pad_at_end or self._exact_memories
-        self.buffer = Buffer(hyperparameters.buffer_size * 9 // 8, memory.sequence_length, pad_at_end)
+        self.buffer = Buffer(hyperparameters.buffer_size * 9 // 8, sequences.length, pad_at_end)
         carried = {"previous_row": np.array(NO_ROW)}
-        if self.optimizer.stores_critic_memory:
+        if sequences.stores_critic_memory:
             carried["critic_memory"] = np.zeros(self.optimizer.m_size, np.float32)
         self._carried = AgentTable(carried)
         self._has_compiled = False
+
+    @property
+    def saves_replay_buffer(self) -> bool:
+        """The config asks for the buffer with every checkpoint, in the official trainers' file too."""
+        return False
+
+    def checkpoint_tensors(self) -> Columns:
+        step = np.array(self.step).astype(self._count_type)
+        return checkpoint_tensors(self.actor.spec, self.session.read(), step, self.numerics.release)
 
     def make_rollout(self) -> Rollout:
         return Rollout(
@@ -105,13 +118,13 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         trajectories = dataclasses.replace(trajectories, columns=columns)
         optimizer.observe(trajectories)
         slots = carried.admit(trajectories.agent_ids)
-        memory = carried.columns["critic_memory"][slots] if optimizer.stores_critic_memory else None
+        memory = carried.columns["critic_memory"][slots] if self._sequences.stores_critic_memory else None
         estimates = optimizer.get_trajectory_value_estimates(
             columns, trajectories.final, self._ends_for_good(trajectories), trajectories.lengths, memory
         )
-        evaluation = Evaluation(estimates, optimizer.trajectory_rewards(trajectories))
+        evaluation = Evaluation(estimates, optimizer.signals.evaluate(trajectories))
 
-        memories = estimates.memories if optimizer.stores_critic_memory else None
+        memories = estimates.memories if self._sequences.stores_critic_memory else None
         stored = self._to_store(trajectories, evaluation)
         last_rows = self.buffer.append(stored, carried.columns["previous_row"][slots], memories)
         carried.columns["previous_row"][slots] = last_rows
@@ -128,7 +141,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
             self.optimizer,
             self.buffer.sequence_starts(np.zeros(self._sequences_per_batch, int)),
         )
-        batch = self.buffer.batch(starts, optimizer.program.placeholders, optimizer.memory.burn_in)
+        batch = self.buffer.batch(starts, optimizer.program.placeholders, self._sequences.burn_in)
         batch["masks"][:] = np.nan
         batch["noise"] = np.zeros((len(batch["masks"]), self.behavior.continuous), np.float32)
         optimizer.program.compile_ahead(optimizer.construct_feed_dict(batch))
@@ -141,7 +154,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
 
     def close(self) -> None:
         self.optimizer.program.wait_for_compiler()
-        self.runtime.close()
+        self.session.close()
 
     def drop(self, players: Collection[int] | None = None) -> None:
         """Forget the unfinished episodes of these players, or of all."""

@@ -10,7 +10,7 @@ from mlagents_tf.data.columns import Columns, concatenate, take, under
 from mlagents_tf.data.trajectories import scatter, spread
 from mlagents_tf.engine.inputs import Batch, placeholder
 from mlagents_tf.engine.program import Query, rows_per_chunk
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.networks.critics import Estimates
 from mlagents_tf.networks.recurrent import Length, memories_before
 
@@ -27,7 +27,7 @@ class ValueEstimates(NamedTuple):
 class TrajectoryValues:
     def __init__(
         self,
-        runtime: Runtime,
+        session: GraphSession,
         critic: Callable[[Batch, tf.Tensor | None, Length], Estimates],
         columns: Batch,
         memory_size: int,
@@ -37,7 +37,7 @@ class TrajectoryValues:
         if self._recurrent:
             inputs["memory"] = placeholder("trajectory_memory", None, memory_size)
             inputs["length"] = placeholder("sequence_length", dtype=tf.int32)
-        self._program = Query(runtime, self._pass, inputs)
+        self._program = Query(session, self._pass, inputs)
 
     def _pass(self, batch: Batch) -> Batch:
         memory, length = batch.get("memory"), batch.get("length", 1)

@@ -5,7 +5,6 @@ import logging
 from pathlib import Path
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.engine.startup import import_tensorflow
 from mlagents_tf.export.unity.packages import PACKAGES, find_package
 
 logger = logging.getLogger(__name__)
@@ -40,7 +39,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.unity is not None:
         find_package(arguments.unity)
 
-    import_tensorflow()
     from mlagents_tf.export.exporter import export_onnx
     from mlagents_tf.export.unity.checker import describe_model
     from mlagents_tf.formats.sources import load_policy

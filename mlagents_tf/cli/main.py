@@ -5,16 +5,15 @@ its work inside `run`, so that `--help` and config errors never wait for TensorF
 """
 
 import argparse
-import gc
 import importlib
 import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 from mlagents_tf import __version__
+from mlagents_tf.cli.process import tune_process
 from mlagents_tf.core.errors import MlAgentsError, describe_error
 
 COMMANDS = {
@@ -28,8 +27,6 @@ COMMANDS = {
     "sweep": "Train once per seed, with this trainer or an official one",
     "compare": "Judge a candidate's runs against a baseline's",
 }
-_ALLOCATIONS_PER_COLLECTION = 50_000
-"""At the default of 700, collections take a good part of the time to import TensorFlow and build graphs."""
 
 logger = logging.getLogger("mlagents_tf")
 
@@ -65,8 +62,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _prepare_output() -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A name in another script must not end a run.
@@ -79,7 +74,7 @@ def _prepare_output() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _prepare_output()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    tune_process()
     arguments = argparse.Namespace(debug=False)
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)

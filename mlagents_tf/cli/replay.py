@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from mlagents_tf.engine.startup import import_tensorflow
-
 _SHOWN = 10
 
 
@@ -22,7 +20,6 @@ def run(arguments: argparse.Namespace) -> int:
     case = read_case(arguments.case)
     expected = {} if arguments.out else read_datasets(case.folder / "expected.h5")
 
-    import_tensorflow()
     from mlagents_tf.tools.parity.replay import replay
 
     result = replay(case, arguments.engine)

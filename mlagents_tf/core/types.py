@@ -17,6 +17,9 @@ PLAYER_SHIFT = 32
 """An agent id is `player << PLAYER_SHIFT | id in that player`. A restarted player gets a new number."""
 
 
+SensorKind = Literal["vector", "entities", "image"]
+
+
 @dataclass(frozen=True)
 class SensorSpec:
     shape: tuple[int, ...]
@@ -124,7 +127,8 @@ class PolicySpec:
     """Everything that decides the shape of a policy's network."""
 
     behavior: BehaviorSpec
-    trainer: Literal["ppo", "sac"]
+    trainer: str
+    """The `trainer_type`, as a label."""
     hidden_units: int
     num_layers: int
     normalize: bool = False
@@ -132,6 +136,15 @@ class PolicySpec:
     memory_size: int = 0
     """0 for a feed-forward policy."""
     cell: Literal["lstm", "gru"] = "lstm"
+    squashed: bool = field(kw_only=True)
+    """Continuous actions pass through tanh, and their spread depends on the state. Else they are clipped."""
+    family: str = field(default="tensorflow", kw_only=True)
+    """Which ML-Agents build's networks these are."""
+
+    @property
+    def reads_previous_action(self) -> bool:
+        """Of the discrete branches, beside the memory."""
+        return bool(self.memory_size and self.behavior.branches)
 
 
 @dataclass(frozen=True)

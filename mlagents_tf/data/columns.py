@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mlagents_tf.core.types import BehaviorSpec
+from mlagents_tf.core.types import BehaviorSpec, SensorKind
 
 Columns = dict[str, np.ndarray]
 Value = TypeVar("Value")
@@ -16,6 +16,19 @@ ACTIONS = ("continuous_action", "discrete_action")
 def observation_names(behavior: BehaviorSpec) -> tuple[str, ...]:
     cameras = tuple(f"visual_obs{index}" for index in range(len(behavior.cameras)))
     return (*cameras, "vector_obs") if behavior.vector_size else cameras
+
+
+def sensor_names(behavior: BehaviorSpec, kind: SensorKind) -> tuple[str, ...]:
+    """The columns of the sensors of one kind, in order."""
+    prefix = {"image": "visual_obs", "vector": "vector_obs", "entities": "entities"}[kind]
+    return tuple(name for name in observation_names(behavior) if name.startswith(prefix))
+
+
+def joined_vectors(behavior: BehaviorSpec, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """[N, V]: every vector sensor, side by side. V may be 0."""
+    vectors = [columns[name] for name in sensor_names(behavior, "vector")]
+    rows = len(columns[observation_names(behavior)[0]])
+    return np.concatenate(vectors, axis=1) if vectors else np.empty((rows, 0), np.float32)
 
 
 def observation_columns(vector: np.ndarray, cameras: Sequence[np.ndarray]) -> Columns:
@@ -32,7 +45,7 @@ def row_shapes(behavior: BehaviorSpec) -> dict[str, tuple[tuple[int, ...], type]
         **{f"visual_obs{index}": (shape, np.float32) for index, shape in enumerate(behavior.cameras)},
         "vector_obs": ((behavior.vector_size,), np.float32),
         "continuous_action": ((continuous,), np.float32),  # As sent to the environment.
-        "pre_action": ((continuous,), np.float32),  # PPO's sample, before it is clipped and scaled.
+        "pre_action": ((continuous,), np.float32),  # The sample, before it is clipped and scaled.
         "continuous_log_probs": ((continuous,), np.float32),
         "noise": ((continuous,), np.float32),  # Standard normal.
         "discrete_action": ((branches,), np.int32),

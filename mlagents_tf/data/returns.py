@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mlagents_tf.config.numerics import Numerics
+from mlagents_tf.data.buffer import Buffer
 from mlagents_tf.data.trajectories import Trajectories
 
 
@@ -33,3 +35,10 @@ def standardize(advantages: np.ndarray, counted: np.ndarray | None = None) -> np
     """Shift and scale by the mean and deviation of the `counted` rows, or of all."""
     sample = advantages if counted is None else advantages[counted]
     return (advantages - sample.mean()) / (sample.std() + np.float32(1e-10))
+
+
+def normalize_advantages(buffer: Buffer, numerics: Numerics) -> None:
+    steps = buffer.steps
+    rows = np.arange(steps.start, steps.end)
+    counted = steps.read("masks", rows) > 0 if numerics.normalize_real_advantages else None
+    steps.write("advantages", rows, standardize(steps.read("advantages", rows), counted))

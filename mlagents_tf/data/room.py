@@ -25,7 +25,7 @@ class BufferPlan(NamedTuple):
     buffer: Buffer
     steps_left: int
     emptied_at: int | None
-    """PPO's buffer_size. SAC's buffer is never emptied."""
+    """An on-policy algorithm's buffer_size. A replay buffer is never emptied."""
     memory_size: int
     report: Steps | None
     """Of one agent or more, if any has reported. It shows whether images come as bytes or as floats."""

@@ -1,4 +1,4 @@
-"""TensorFlow 1's Adam, under the legacy trainer's slot names, and a step that never writes a NaN."""
+"""Adam (Kingma and Ba 2015), and a step that never writes a NaN."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,25 +8,29 @@ import tensorflow as tf
 
 from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.data.columns import Columns
-from mlagents_tf.engine.parameters import Variables, filled
-from mlagents_tf.formats.legacy.names import LegacyNames
+from mlagents_tf.engine.initializers import filled
+from mlagents_tf.engine.parameters import Parameters
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    def __init__(
-        self, store: Variables, names: LegacyNames, weights: Mapping[str, tf.Variable], slot: str = "Adam"
-    ) -> None:
+    """TensorFlow 1's form. Under `adam/NAME/` are both powers, `mean/PATH` and `square/PATH`."""
+
+    def __init__(self, parameters: Parameters, name: str, weights: Mapping[str, tf.Variable]) -> None:
         self.weights = list(weights.values())
         self._powers = [
-            store.get(names.next_scalar(name), (), filled(beta), "state")
-            for name, beta in (("beta1_power", BETA1), ("beta2_power", BETA2))
+            parameters.get(f"adam/{name}/{power}", (), filled(beta), "state")
+            for power, beta in (("beta1_power", BETA1), ("beta2_power", BETA2))
         ]
-        shapes = {f"{names.scope}{name}/{slot}": tuple(weight.shape) for name, weight in weights.items()}
-        self._mean = store.get_flat(shapes)
-        self._square = store.get_flat({f"{name}_1": shape for name, shape in shapes.items()})
+        shapes = {path: tuple(weight.shape) for path, weight in weights.items()}
+        self._mean = parameters.get_flat(f"adam/{name}/mean", shapes)
+        self._square = parameters.get_flat(f"adam/{name}/square", shapes)
         self._sizes = [math.prod(shape) for shape in shapes.values()]
+
+    def _epsilon(self, beta2_power: tf.Tensor) -> tf.Tensor | float:
+        """What is added to the root of the mean square, before that is corrected for its start at zero."""
+        return EPSILON
 
     def gradient(self, loss: tf.Tensor) -> tf.Tensor:
         """Of all the weights, as one vector."""
@@ -42,7 +46,7 @@ class Adam:
         mean, square = self._mean.read_value(), self._square.read_value()
         mean += (gradient - mean) * (1 - betas[0])
         square += (tf.square(gradient) - square) * (1 - betas[1])
-        steps = tf.split(mean * rate / (tf.sqrt(square) + EPSILON), self._sizes)
+        steps = tf.split(mean * rate / (tf.sqrt(square) + self._epsilon(powers[1])), self._sizes)
         for weight, step in zip(self.weights, steps):
             weight.assign_sub(tf.reshape(step, weight.shape), read_value=False)
         self._mean.assign(mean, read_value=False)

@@ -13,7 +13,7 @@ from mlagents_tf.core.types import pixels
 from mlagents_tf.data.columns import Columns, concatenate, row_count, take
 from mlagents_tf.engine.heap import trim_heap
 from mlagents_tf.engine.inputs import Batch
-from mlagents_tf.engine.runtime import Call, Runtime
+from mlagents_tf.engine.session import Call, GraphSession
 
 Engine = Literal["feed", "compiled"]
 FeedDict = dict[tf.Tensor, np.ndarray]
@@ -36,9 +36,9 @@ class Program:
     """
 
     def __init__(
-        self, runtime: Runtime, function: Callable[[Batch], Batch], placeholders: Batch, engine: Engine
+        self, session: GraphSession, function: Callable[[Batch], Batch], placeholders: Batch, engine: Engine
     ) -> None:
-        self._runtime, self._function = runtime, function
+        self._session, self._function = session, function
         self.placeholders = dict(placeholders)
         self.engine = engine
         self._call: Call | None = None
@@ -104,10 +104,10 @@ class Program:
         return results
 
     def _build(self) -> Call:
-        with self._runtime.graph.as_default():
+        with self._session.graph.as_default():
             outputs = self._trace()
         self._output_names = list(outputs)
-        return self._runtime.bind(self.placeholders.values(), outputs.values())
+        return self._session.bind(self.placeholders.values(), outputs.values())
 
     def _trace(self) -> Batch:
         traced = tf.function(self._function, autograph=False, jit_compile=self.engine == "compiled")
@@ -120,8 +120,10 @@ class Query(Program):
     It runs op by op, and needs no order, which spares it a fifth of a small call's time.
     """
 
-    def __init__(self, runtime: Runtime, function: Callable[[Batch], Batch], placeholders: Batch) -> None:
-        super().__init__(runtime, function, placeholders, "feed")
+    def __init__(
+        self, session: GraphSession, function: Callable[[Batch], Batch], placeholders: Batch
+    ) -> None:
+        super().__init__(session, function, placeholders, "feed")
 
     def _trace(self) -> Batch:
         outputs = self._function(self.placeholders)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.engine.inputs import Batch, placeholder
 from mlagents_tf.engine.program import Engine, FeedDict, Program
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 
 
 class RepeatedProgram(Program):
@@ -19,7 +19,7 @@ class RepeatedProgram(Program):
 
     def __init__(
         self,
-        runtime: Runtime,
+        session: GraphSession,
         function: Callable[[Batch], Batch],
         placeholders: Batch,
         engine: Engine,
@@ -27,7 +27,7 @@ class RepeatedProgram(Program):
     ) -> None:
         self.capacity, self._once = capacity, function
         self._count = placeholder("count", dtype=tf.int32)
-        super().__init__(runtime, self._repeat, {**placeholders, "count": self._count}, engine)
+        super().__init__(session, self._repeat, {**placeholders, "count": self._count}, engine)
 
     def __call__(self, columns: Mapping[str, np.ndarray]) -> Columns:
         return self.run(self.feed_dict(columns))

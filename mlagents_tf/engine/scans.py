@@ -19,7 +19,8 @@ def _scan(
 ) -> Tensors:
     """From [T, B, width] inputs and [B, width] initial values, to every step's results, [T, B, width].
 
-    Op by op, a scatter copies all T steps to write one. Compiled under `tune_compiler`, `tf.scan` does.
+    Writing one step's result must not copy all T steps. Op by op, `tf.scan` avoids that; under XLA's older
+    code generator, which the command line chooses, only a scatter does.
     """
     if tf.__internal__.get_enclosing_xla_context() is None:
         return tf.scan(step, inputs, initial, parallel_iterations=1, reverse=reverse)

@@ -2,20 +2,20 @@
 
 import tensorflow as tf
 
-from mlagents_tf.engine.parameters import Store, filled
-from mlagents_tf.formats.legacy.names import LegacyNames
+from mlagents_tf.engine.initializers import filled
+from mlagents_tf.engine.parameters import Parameters
 
 
 class Schedule:
     """Falls in a line from `initial` to `final` over `steps`; or, with 0 steps, stays at `initial`.
 
-    A constant is a variable because the legacy trainer's checkpoints hold it as one.
+    A constant is the parameter `constants/NAME`, because a legacy checkpoint's value wins on resuming (D15).
     """
 
-    def __init__(self, store: Store, names: LegacyNames, initial: float, final: float, steps: int) -> None:
+    def __init__(self, parameters: Parameters, name: str, initial: float, final: float, steps: int) -> None:
         self._initial, self._final, self._steps = initial, final, steps
         self._constant = (
-            None if steps else store.get(names.next_scalar("Variable"), (), filled(initial), "setting")
+            None if steps else parameters.get(f"constants/{name}", (), filled(initial), "setting")
         )
 
     def __call__(self, step: tf.Tensor) -> tf.Tensor:

@@ -12,7 +12,7 @@ from tf2onnx import optimizer
 from tf2onnx.tfonnx import process_tf_graph
 
 from mlagents_tf import __version__
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.formats.legacy.frozen import extract_sub_graph
 from mlagents_tf.formats.onnx_model import attribute
 
@@ -30,8 +30,8 @@ Shape = Sequence[int | None]
 class ModelBuilder:
     """Collects an ONNX model's inputs, nodes and outputs. Use it in `runtime.graph`, then `convert`."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, session: GraphSession) -> None:
+        self._session = session
         self._inputs: dict[str, tf.Tensor] = {}
         self._onnx_nodes: list[onnx.NodeProto] = []
         self._initializers: list[onnx.TensorProto] = []
@@ -79,7 +79,7 @@ class ModelBuilder:
     def convert(self) -> onnx.ModelProto:
         written = {tensor.name for tensor in self._initializers} | {""}
         wanted = [name for node in self._onnx_nodes for name in node.input if name not in written]
-        converted = _convert(self._runtime, [*wanted, *(tensor.name for tensor in self.outputs.values())])
+        converted = _convert(self._session, [*wanted, *(tensor.name for tensor in self.outputs.values())])
         initializers = {tensor.name: tensor for tensor in (*converted.initializer, *self._initializers)}
         nodes = self._name_ports([*converted.node, *self._onnx_nodes])
         for node in nodes:
@@ -133,12 +133,12 @@ def _port(name: str, dtype: tf.DType, shape: Shape) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, element, [size or "batch" for size in shape])
 
 
-def _convert(runtime: Runtime, tensors: list[str]) -> onnx.GraphProto:
+def _convert(session: GraphSession, tensors: list[str]) -> onnx.GraphProto:
     """The ONNX nodes that compute `tensors` from placeholders."""
     outputs = [
-        n for n in dict.fromkeys(tensors) if runtime.graph.get_tensor_by_name(n).op.type != "Placeholder"
+        n for n in dict.fromkeys(tensors) if session.graph.get_tensor_by_name(n).op.type != "Placeholder"
     ]
-    graph_def = extract_sub_graph(_fold_constants(runtime), [name.partition(":")[0] for name in outputs])
+    graph_def = extract_sub_graph(_fold_constants(session), [name.partition(":")[0] for name in outputs])
     inputs = [f"{node.name}:0" for node in graph_def.node if node.op == "Placeholder"]
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
@@ -146,16 +146,16 @@ def _convert(runtime: Runtime, tensors: list[str]) -> onnx.GraphProto:
     return optimizer.optimize_graph(converted, catch_errors=False, optimizers=_OPTIMIZERS).make_graph("")
 
 
-def _fold_constants(runtime: Runtime) -> tf.compat.v1.GraphDef:
+def _fold_constants(session: GraphSession) -> tf.compat.v1.GraphDef:
     """The graph, with each tensor that depends on no placeholder replaced by its value."""
     varying: set[tf.Operation] = set()
     fixed: dict[str, tf.Tensor] = {}
-    for op in runtime.graph.get_operations():
+    for op in session.graph.get_operations():
         if op.type == "Placeholder" or any(tensor.op in varying for tensor in op.inputs):
             varying.add(op)
             fixed |= {t.op.name: t for t in op.inputs if t.op not in varying and t.op.type != "Const"}
-    values = runtime.session.run(fixed) if fixed else {}
-    graph_def = runtime.graph.as_graph_def()
+    values = session.tf_session.run(fixed) if fixed else {}
+    graph_def = session.graph.as_graph_def()
     for node in graph_def.node:
         if node.name in values:
             value = tf.make_tensor_proto(values[node.name])

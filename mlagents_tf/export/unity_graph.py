@@ -7,13 +7,12 @@ import onnx
 import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, SavedPolicy
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.export.conversion import ModelBuilder
 from mlagents_tf.export.unity_layers import PartwiseDense, encode, gemm, indicator, lstm_node
 from mlagents_tf.formats.saved_network import build_network
 from mlagents_tf.networks.distributions import MASK_EPSILON, split_branches
-from mlagents_tf.networks.encoders import join
-from mlagents_tf.networks.layers import Dense
+from mlagents_tf.networks.layers import Dense, join
 from mlagents_tf.networks.policy import PolicyNetwork
 from mlagents_tf.networks.recurrent import LSTM
 
@@ -21,8 +20,8 @@ FORBIDDEN_SCORE = -1e8
 
 
 def build_model(policy: SavedPolicy, version: int, deterministic: bool) -> onnx.ModelProto:
-    with closing(Runtime()) as runtime, runtime.graph.as_default():
-        builder = ModelBuilder(runtime)
+    with closing(GraphSession()) as session, session.graph.as_default():
+        builder = ModelBuilder(session)
         write = _version_3 if version == 3 else _version_2
         write(builder, build_network(policy), policy.spec.behavior, deterministic)
         return builder.convert()
@@ -37,7 +36,7 @@ def _version_3(
     ]
     vectors = [tensor for tensor in sensors if tensor.shape.rank == 2]
     images = [tensor for tensor in sensors if tensor.shape.rank == 4]
-    features = encode(network.encoder, images, join(vectors) if vectors else None)
+    features = encode(network.body.encoder, images, join(vectors) if vectors else None)
     masks = _masks(builder, behavior)
 
     # Sentis cannot feed the previous action, so each branch's index is appended to the memory.
@@ -75,7 +74,7 @@ def _version_2(
         builder.input(f"visual_observation_{index}", channels, height, width)
         for index, (height, width, channels) in enumerate(behavior.cameras)
     ]
-    features = encode(network.encoder, images, vector, feeds_lstm_node=network.cell is not None)
+    features = encode(network.body.encoder, images, vector, feeds_lstm_node=network.cell is not None)
     masks = _masks(builder, behavior)
     if isinstance(cell := network.cell, LSTM):
         if behavior.branches:

@@ -6,8 +6,9 @@ import tensorflow as tf
 from mlagents_tf.engine.scans import FORGET_BIAS
 from mlagents_tf.export.conversion import ModelBuilder
 from mlagents_tf.formats.saved_network import JointEncoder
-from mlagents_tf.networks.encoders import CameraEncoder, Encoder, join
-from mlagents_tf.networks.layers import Dense
+from mlagents_tf.networks.body import Encoder
+from mlagents_tf.networks.encoders import CameraEncoder, ParallelEncoder
+from mlagents_tf.networks.layers import Dense, join
 from mlagents_tf.networks.normalizer import LIMIT, Normalizer
 from mlagents_tf.networks.recurrent import LSTM
 
@@ -71,6 +72,7 @@ def encode(
     encoder: Encoder, images: list[tf.Tensor], vector: tf.Tensor | None, *, feeds_lstm_node: bool = False
 ) -> tf.Tensor:
     """What `encoder` computes, from channels-first images. It reorders its kernels: call it once."""
+    assert isinstance(encoder, ParallelEncoder)
     parts, joint_rows = [], np.zeros(0, int)
     for camera, image in zip(encoder.cameras, images):
         rows = _channels_first_rows(camera)

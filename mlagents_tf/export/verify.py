@@ -7,11 +7,11 @@ import numpy as np
 
 from mlagents_tf.core.errors import ExportError
 from mlagents_tf.core.types import SavedPolicy
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.export.unity_graph import FORBIDDEN_SCORE
 from mlagents_tf.formats.legacy.graph import build_legacy_graph
 from mlagents_tf.formats.onnx_model import Model
-from mlagents_tf.inference.onnx_session import Session, observation_inputs
+from mlagents_tf.inference.onnx_session import OnnxSession, observation_inputs
 from mlagents_tf.networks.distributions import MASK_EPSILON
 
 Arrays = dict[str, np.ndarray]
@@ -29,16 +29,16 @@ _JITTER_MARGIN = 20
 class _ReferencePolicy:
     """The network as training builds it, with none of the rewrites made for Unity."""
 
-    def __init__(self, runtime: Runtime, policy: SavedPolicy) -> None:
-        self._session = runtime.session
-        with runtime.graph.as_default():
+    def __init__(self, session: GraphSession, policy: SavedPolicy) -> None:
+        self._session = session.tf_session
+        with session.graph.as_default():
             self._inputs, outputs = build_legacy_graph(policy)
         self._outputs = {name: tensor for name, tensor in outputs.items() if name != "action_probs"}
         if "action" in outputs:
             kind = "discrete" if policy.spec.behavior.branches else "continuous"
             self._outputs[f"{kind}_actions"] = self._outputs.pop("action")
         self._kernels = [
-            op.outputs[0] for op in runtime.graph.get_operations() if op.name.endswith("/kernel")
+            op.outputs[0] for op in session.graph.get_operations() if op.name.endswith("/kernel")
         ]
 
     def _feed(self, columns: Arrays) -> dict:
@@ -153,14 +153,14 @@ def verify(model: Model, policy: SavedPolicy) -> None:
     behavior, rng = policy.spec.behavior, np.random.default_rng(0)
     noises = [node.output[0] for node in model.nodes_of("RandomNormalLike")]
     scores = _sampler_inputs(model)
-    session = Session(model, rng, noises + scores)
+    onnx_session = OnnxSession(model, rng, noises + scores)
     memory = np.zeros((max(_AGENTS), policy.spec.memory_size), np.float32)
-    with closing(Runtime()) as runtime:
-        reference = _ReferencePolicy(runtime, policy)
+    with closing(GraphSession()) as session:
+        reference = _ReferencePolicy(session, policy)
         for agents in _AGENTS:
             # Both start each step from the model's memory, so that rounding cannot build up.
             columns = _random_inputs(policy, agents, rng) | {"memory": memory[:agents]}
-            actual = session.run(_model_inputs(model, policy, columns))
+            actual = onnx_session.run(_model_inputs(model, policy, columns))
             if behavior.continuous:
                 drawn = actual[noises[0]] if noises else np.zeros((agents, behavior.continuous))
                 columns["noise"] = drawn[:, -behavior.continuous :]  # Without the spare column.

@@ -1,21 +1,48 @@
 """The corrections that change only where training starts."""
 
+import numpy as np
+
 from mlagents_tf.config.numerics import Numerics
 from mlagents_tf.core.types import PolicySpec
-from mlagents_tf.engine.parameters import Initializer, variance_scaling
-from mlagents_tf.families.long_memory import LONG_MEMORY
-from mlagents_tf.formats.legacy.names import numbered
+from mlagents_tf.engine.initializers import Initializer, Shape, WeightKind, glorot_per_gate, variance_scaling
+from mlagents_tf.engine.scans import FORGET_BIAS
+from mlagents_tf.families.catalog import family_of
+
+_LONGEST_SPAN = 32
+_OPEN_GATE = 2.0
 
 
-def corrected_initializers(spec: PolicySpec, numerics: Numerics) -> dict[str, Initializer]:
-    """By the ending of a variable's name."""
-    initializers = dict(LONG_MEMORY) if numerics.long_memory_start else {}
+def initializers_for(
+    spec: PolicySpec, numerics: Numerics, is_on_policy: bool
+) -> dict[WeightKind, Initializer]:
+    """The family's, with the corrections on top."""
+    initializers = dict(family_of(spec).initializers)
+    if numerics.long_memory_start:
+        # No gradient crosses from one training sequence to the one before, so an earlier sequence can only be
+        # learned about if the untrained cell carries it that far. The legacy cell keeps 8% after 8 steps.
+        initializers["lstm_kernel"], initializers["lstm_bias"] = glorot_per_gate(4), _lstm_bias
+        initializers["gru_gate_kernel"], initializers["gru_gate_bias"] = glorot_per_gate(2), _gru_gate_bias
+        initializers["gru_candidate_kernel"] = glorot_per_gate(1)
     if numerics.small_critic_start:  # Otherwise a policy first follows the critics' own noise.
-        initializers |= {f"_{critic}/kernel": variance_scaling(0.01) for critic in ("value", "q1", "q2")}
+        initializers["value_head"] = variance_scaling(0.01)
     # Tiny logits pass little gradient to the layers below. Full ones are safe over a cell or pixels. Over
     # vectors, even normalised ones, they made CartPole fail.
     is_bounded = spec.memory_size or not spec.behavior.vector_size
-    if numerics.full_logits_start and spec.trainer == "ppo" and is_bounded:
-        for branch in range(len(spec.behavior.branches)):
-            initializers[f"{numbered('policy/dense', branch)}/kernel"] = variance_scaling(1)
+    if numerics.full_logits_start and is_on_policy and is_bounded:
+        initializers["logits"] = variance_scaling(1)
     return initializers
+
+
+def _log_spans(rng: np.random.Generator, units: int) -> np.ndarray:
+    """Gate logits that give the units time constants spread evenly (Tallec and Ollivier 2018)."""
+    return np.log(rng.uniform(1, _LONGEST_SPAN - 1, units)).astype(np.float32)
+
+
+def _lstm_bias(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    units = shape[0] // 4
+    forget, read = _log_spans(rng, units) - FORGET_BIAS, np.full(units, _OPEN_GATE)
+    return np.concatenate([np.zeros(2 * units), forget, read], dtype=np.float32)
+
+
+def _gru_gate_bias(rng: np.random.Generator, shape: Shape) -> np.ndarray:
+    return np.concatenate([np.ones(shape[0] // 2, np.float32), _log_spans(rng, shape[0] // 2)])

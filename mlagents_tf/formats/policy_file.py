@@ -9,7 +9,7 @@ from mlagents_tf.core.files import refuse_lfs_pointer, write_text
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
 
 FILE_NAME = "policy.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_policy_file(folder: Path, spec: PolicySpec, unity_package: str | None) -> None:
@@ -30,6 +30,8 @@ def read_policy_file(folder: Path) -> tuple[PolicySpec, str | None] | None:
         behavior, package = content.pop("behavior"), content.pop("unity_package")
         sensors = tuple(SensorSpec(tuple(sensor["shape"]), sensor["name"]) for sensor in behavior["sensors"])
         spec = BehaviorSpec(sensors, behavior["continuous"], tuple(behavior["branches"]))
+        if version == 1:
+            content["squashed"] = content["trainer"] == "sac"
         return PolicySpec(spec, **content), package
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(

@@ -1,9 +1,11 @@
 """`tf.train.Saver` checkpoints on disk: the `checkpoint` file that lists them, and their tensors."""
 
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer, write_text
+from mlagents_tf.engine.session import GraphSession
 
 LIST_NAME = "checkpoint"
 SUFFIXES = (".data-00000-of-00001", ".index")
@@ -50,6 +53,19 @@ def write_checkpoint_list(folder: Path, prefixes: Sequence[Path]) -> None:
 
 def bundle_files(prefix: Path) -> list[Path]:
     return [prefix.with_name(prefix.name + suffix) for suffix in SUFFIXES]
+
+
+def write_tensors(prefix: Path, tensors: Mapping[str, np.ndarray]) -> None:
+    """Write `prefix`.index and `prefix`.data-00000-of-00001, as `tf.train.Saver` does."""
+    with closing(GraphSession()) as session, session.graph.as_default():
+        path = tf.compat.v1.placeholder(tf.string, ())
+        feeds = [tf.compat.v1.placeholder(value.dtype, value.shape) for value in tensors.values()]
+        operation = tf.raw_ops.SaveV2(
+            prefix=path, tensor_names=list(tensors), shape_and_slices=[""] * len(feeds), tensors=feeds
+        )
+        session.bind([path, *feeds], [], [operation])(
+            np.array(os.fsencode(prefix), object), *tensors.values()
+        )
 
 
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:

@@ -9,38 +9,43 @@ from mlagents_tf.core.types import PolicySpec, SavedPolicy
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.engine.inputs import Batch, column_placeholders, memory_placeholder
 from mlagents_tf.engine.program import Query
-from mlagents_tf.engine.runtime import Runtime
-from mlagents_tf.networks.policy import PolicyNetwork
+from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.families.catalog import family_of
+from mlagents_tf.formats.checkpoint import checkpoint_names
+from mlagents_tf.networks.policy import POLICY
 
 
 class Actor:
-    """Owns the policy's network and its `recurrent_in` placeholder, [B, m]."""
+    """Owns the policy's network and its `recurrent_in` placeholder, [B, m]. The first in its graph."""
 
-    def __init__(self, runtime: Runtime, spec: PolicySpec, count_type: type = np.int32) -> None:
-        self.runtime, self.spec = runtime, spec
-        with runtime.graph.as_default():
-            existing = set(runtime.variables.places)
-            self.network = PolicyNetwork(runtime.variables, spec, count_type)
-            self.variable_names = [name for name in runtime.variables.places if name not in existing]
+    def __init__(self, session: GraphSession, spec: PolicySpec, count_type: type = np.int32) -> None:
+        self.session, self.spec = session, spec
+        with session.graph.as_default():
+            self.network = family_of(spec).policy(session.parameters.root / POLICY, spec, count_type)
             names = (*self.network.input_names, "action_mask", "noise", "gumbel_noise")
             inputs = column_placeholders(spec.behavior, names)
             self.memory_in = memory_placeholder("recurrent_in", spec.memory_size)
             if self.memory_in is not None:
                 inputs["memory"] = self.memory_in
-        self._program = Query(runtime, self._step, inputs)
+        self._program = Query(session, self._step, inputs)
+        self._names = checkpoint_names(spec, session.parameters.places)
+        session.initialize(self._names)
 
     @classmethod
     def restore(cls, policy: SavedPolicy) -> "Actor":
-        """An actor in a runtime of its own, which the caller closes."""
-        actor = cls(Runtime(), policy.spec, count_type=np.int64)
+        """An actor in a session of its own, which the caller closes."""
+        actor = cls(
+            GraphSession(initializers=family_of(policy.spec).initializers), policy.spec, count_type=np.int64
+        )
         actor.load_weights(policy.weights)
         return actor
 
     def weights(self) -> Columns:
-        return self.runtime.read(self.variable_names)
+        """By their names in a checkpoint."""
+        return {self._names[path]: value for path, value in self.session.read(self._names).items()}
 
     def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
-        self.runtime.write({name: weights[name] for name in self.variable_names})
+        self.session.write({path: weights[name] for path, name in self._names.items()})
 
     def draw_noise(self, agents: int, rng: np.random.Generator | None) -> Columns:
         """The randomness that `act` needs. Without a generator it is zero, for the likeliest actions."""
@@ -77,12 +82,8 @@ class Actor:
         if policy.continuous:
             sample = policy.continuous.sample(batch["noise"])
             outputs["continuous_action"] = self.network.finish(sample)
-            if self.spec.trainer == "sac":
-                outputs["pre_action"] = outputs["continuous_action"]
-                outputs["continuous_log_probs"] = policy.continuous.squashed_log_probs(sample)
-            else:
-                outputs["pre_action"] = sample
-                outputs["continuous_log_probs"] = policy.continuous.log_probs(sample)
+            outputs["pre_action"] = outputs["continuous_action"] if self.spec.squashed else sample
+            outputs["continuous_log_probs"] = self.network.log_probs(policy.continuous, sample)
         if policy.discrete:
             outputs["discrete_action"] = policy.discrete.sample(batch["gumbel_noise"], batch["action_mask"])
             outputs["discrete_log_probs"] = policy.discrete.log_probs

@@ -7,7 +7,7 @@ import numpy as np
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import Actions, BehaviorSpec, Steps
 from mlagents_tf.formats.onnx_model import Model
-from mlagents_tf.inference.onnx_session import Session, observation_inputs
+from mlagents_tf.inference.onnx_session import OnnxSession, observation_inputs
 
 Arrays = dict[str, np.ndarray]
 
@@ -43,7 +43,7 @@ class OnnxPolicy:
 
     def __init__(self, model: Model, behavior: BehaviorSpec, rng: np.random.Generator | None) -> None:
         self._model, self._behavior, self._rng = model, behavior, rng
-        self._session = Session(model, rng)
+        self._session = OnnxSession(model, rng)
         width = model.inputs["recurrent_in"].shape[-1] if "recurrent_in" in model.inputs else 0
         self._memory_size = width if isinstance(width, int) else model.memory_size
         self._blank = np.zeros(self._memory_size + len(behavior.branches), np.float32)

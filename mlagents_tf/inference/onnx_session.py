@@ -5,12 +5,16 @@ from itertools import accumulate
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper
 
+from mlagents_tf.core.environ import temporary_default
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, pixels
 from mlagents_tf.formats.onnx_model import Model, attribute
+
+# onnxruntime reads this as it is imported, and otherwise tries to send usage reports over the network.
+with temporary_default("ORT_DISABLE_TELEMETRY", "1"):
+    import onnxruntime
 
 _RANDOM_OPS = ("Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _NO_DEVIATION = 1e-30  # onnxruntime uses std::normal_distribution, which is undefined for 0.
@@ -52,7 +56,7 @@ def _set_attribute(node: onnx.NodeProto, name: str, value: float) -> None:
     node.attribute.extend([*kept, helper.make_attribute(name, value)])
 
 
-class Session:
+class OnnxSession:
     """Computes a model's outputs and the inner tensors that `watched` names.
 
     Without `rng`, random nodes give their likeliest results.

@@ -8,7 +8,8 @@ import tensorflow as tf
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.engine import onednn
 from mlagents_tf.engine.camera_gradients import with_own_gradients
-from mlagents_tf.engine.parameters import Shape, Store
+from mlagents_tf.engine.initializers import Shape
+from mlagents_tf.engine.parameters import Store
 from mlagents_tf.networks.layers import Convolution
 
 PLAIN_LAYERS = {  # (filters, size, stride) of each layer
@@ -24,12 +25,13 @@ SMALLEST_SIDE = {"fully_connected": 1, "match3": 5, "resnet": 15, "simple": 20, 
 class PlainConvolutions:
     """Unpadded convolutions, each followed by ELU."""
 
-    def __init__(self, store: Store, scope: str, shape: Shape, kind: str) -> None:
+    def __init__(self, store: Store, shape: Shape, kind: str) -> None:
         height, width, channels = shape
         self.layers = []
-        for number, (filters, size, stride) in enumerate(PLAIN_LAYERS[kind], start=1):
-            name = f"{scope}/conv_{number}"
-            self.layers.append(Convolution(store, name, channels, filters, size, stride, "VALID"))
+        for index, (filters, size, stride) in enumerate(PLAIN_LAYERS[kind]):
+            self.layers.append(
+                Convolution(store / f"convolution_{index}", channels, filters, size, stride, "VALID")
+            )
             height, width, channels = (height - size) // stride + 1, (width - size) // stride + 1, filters
         self.output_shape = (height, width, channels)
 
@@ -44,17 +46,17 @@ class PlainConvolutions:
 class ResidualConvolutions:
     """Three stages of a convolution, a max-pool and two residual blocks (Espeholt et al. 2018)."""
 
-    def __init__(self, store: Store, scope: str, shape: Shape) -> None:
+    def __init__(self, store: Store, shape: Shape) -> None:
         height, width, channels = shape
-        self._max_pool = onednn.max_pool if store.uses_onednn else tf.nn.max_pool2d
+        self._max_pool = onednn.max_pool if store.source.uses_onednn else tf.nn.max_pool2d
         self.stages = []
         for stage, filters in enumerate(RESIDUAL_FILTERS):
-            name = f"{scope}/layer{stage}"
-            entry = Convolution(store, f"{name}conv_1", channels, filters, 3, 1, "VALID")
+            part = store / f"stage_{stage}"
+            entry = Convolution(part / "entry", channels, filters, 3, 1, "VALID")
             blocks = [
                 [
-                    Convolution(store, f"{name}_{block}_conv{i}", filters, filters, 3, 1, "SAME")
-                    for i in (1, 2)
+                    Convolution(part / f"block_{block}" / f"convolution_{i}", filters, filters, 3, 1, "SAME")
+                    for i in range(2)
                 ]
                 for block in range(2)
             ]
@@ -70,18 +72,17 @@ class ResidualConvolutions:
         return tf.nn.relu(images)
 
 
-def make_convolutions(
-    store: Store, scope: str, shape: Shape, kind: str
-) -> PlainConvolutions | ResidualConvolutions:
+def make_convolutions(store: Store, shape: Shape, kind: str) -> PlainConvolutions | ResidualConvolutions:
     """A network from [N, *shape] images to [N, *output_shape] feature maps, both channels last."""
     side = min(shape[:2])
     if side < SMALLEST_SIDE[kind]:
+        network = store.prefix.partition("/")[0]
         fitting = [name for name, smallest in SMALLEST_SIDE.items() if smallest <= side]
         raise InputError(
-            f"A {shape[0]} x {shape[1]} camera is too small for the `{kind}` encoder of {scope}, which needs "
-            f"{SMALLEST_SIDE[kind]} pixels a side. Enlarge it"
+            f"A {shape[0]} x {shape[1]} camera is too small for the `{kind}` encoder of the {network} "
+            f"network, which needs {SMALLEST_SIDE[kind]} pixels a side. Enlarge it"
             + (f", or set vis_encode_type to {' or '.join(fitting)}." if fitting else ".")
         )
     if kind == "resnet":
-        return ResidualConvolutions(store, scope, shape)
-    return PlainConvolutions(store, scope, shape, kind)
+        return ResidualConvolutions(store, shape)
+    return PlainConvolutions(store, shape, kind)

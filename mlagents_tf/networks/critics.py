@@ -1,13 +1,15 @@
-"""The part that every critic shares: a cell, if any, and one head per reward signal."""
+"""Networks that estimate a return for each reward signal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from mlagents_tf.engine.inputs import Batch
 from mlagents_tf.engine.parameters import Store
+from mlagents_tf.networks.body import Body, Encoded
 from mlagents_tf.networks.layers import Dense
-from mlagents_tf.networks.recurrent import Length, make_cell
+from mlagents_tf.networks.recurrent import Length
 
 
 class Estimates(NamedTuple):
@@ -18,24 +20,26 @@ class Estimates(NamedTuple):
 
 
 class Heads:
-    def __init__(
-        self,
-        store: Store,
-        cell_scope: str,
-        head_names: Mapping[str, str],
-        input_size: int,
-        cell: str,
-        memory_size: int,
-        width: int = 1,
-    ) -> None:
-        """`head_names` maps each signal to the name of its dense layer."""
-        self._cell = make_cell(store, cell_scope, cell, input_size, memory_size)
-        size = self._cell.output_size if self._cell else input_size
-        self._layers = {signal: Dense(store, name, size, width) for signal, name in head_names.items()}
+    """A dense layer for each reward signal."""
 
-    def __call__(self, features: tf.Tensor, memory: tf.Tensor | None, length: Length) -> Estimates:
-        """From [N, input_size] features and the [B, m] memory of each sequence."""
-        memories = None
-        if self._cell:
-            features, memories = self._cell(features, memory, length)
-        return Estimates({signal: layer(features) for signal, layer in self._layers.items()}, memories)
+    def __init__(self, store: Store, signals: Iterable[str], input_size: int, width: int = 1) -> None:
+        self._layers = {
+            name: Dense(store / "heads" / name, input_size, width, "value_head") for name in signals
+        }
+
+    def __call__(self, features: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {name: layer(features) for name, layer in self._layers.items()}
+
+
+class Critic:
+    def __init__(self, store: Store, body: Body, signals: Iterable[str], width: int = 1) -> None:
+        self.encoder, self._trunk = body
+        self._heads = Heads(store, signals, body.output_size, width)
+
+    def from_encoded(self, encoded: Encoded, memory: tf.Tensor | None, length: Length) -> Estimates:
+        features, memories = self._trunk(encoded, memory, length)
+        return Estimates(self._heads(features), memories)
+
+    def __call__(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
+        """From observations, and the [B, m] memory of each sequence."""
+        return self.from_encoded(self.encoder(batch), memory, length)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from mlagents_tf.networks.encoders import join
+from mlagents_tf.networks.layers import join
 
 LOG_STD_RANGE = (-20.0, 2.0)
-PPO_ACTION_LIMIT = 3.0
+ACTION_LIMIT = 3.0
+"""A sample that is not squashed is clipped to this, and divided by it."""
 GAUSSIAN_EPSILON = 1e-6
 MASK_EPSILON = 1e-7
 
@@ -18,7 +19,7 @@ class Gaussian(NamedTuple):
     mean: tf.Tensor
     """[N, A]."""
     log_std: tf.Tensor
-    """[N, A] in SAC; [A] in PPO."""
+    """[N, A] if the policy squashes its actions; else [A], the same in every state."""
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
         """[N, A] from standard normal `noise` [N, A]."""

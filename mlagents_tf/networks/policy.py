@@ -2,22 +2,20 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.data.columns import observation_names
+from mlagents_tf.engine.initializers import filled
 from mlagents_tf.engine.inputs import Batch
-from mlagents_tf.engine.parameters import Store, filled, variance_scaling
-from mlagents_tf.formats.legacy.names import numbered
-from mlagents_tf.networks.distributions import LOG_STD_RANGE, PPO_ACTION_LIMIT, Categorical, Gaussian, one_hot
-from mlagents_tf.networks.encoders import Encoder
+from mlagents_tf.engine.parameters import Store
+from mlagents_tf.networks.body import Body
+from mlagents_tf.networks.distributions import ACTION_LIMIT, LOG_STD_RANGE, Categorical, Gaussian, one_hot
 from mlagents_tf.networks.layers import Dense
-from mlagents_tf.networks.normalizer import Normalizer
-from mlagents_tf.networks.recurrent import Length, Unrolled, make_cell
+from mlagents_tf.networks.recurrent import Length, Unrolled
 
-WEIGHT_PREFIXES = ("policy/", "lstm_policy/")
-_SMALL_OUTPUTS = variance_scaling(0.01)
+POLICY = "policy"
+"""The root of the policy's parameters."""
 
 
 class PolicyOutput(NamedTuple):
@@ -32,36 +30,33 @@ class PolicyOutput(NamedTuple):
 
 
 class PolicyNetwork:
-    def __init__(self, store: Store, spec: PolicySpec, count_type: type = np.int32) -> None:
-        self.spec = spec
-        behavior = spec.behavior
-        self.normalizer = Normalizer(store, "", behavior.vector_size, count_type) if spec.normalize else None
-        self.encoder = Encoder(store, "policy/", spec, max(spec.num_layers, 1), self.normalizer)
-        cell_inputs = self.encoder.output_size + sum(behavior.branches)
-        self.cell = make_cell(store, "lstm_policy", spec.cell, cell_inputs, spec.memory_size)
-        self.input_names = (*observation_names(behavior), *(["prev_action"] if self.cell else []))
+    """A body and the action heads. A family builds it."""
 
-        width = (self.cell or self.encoder).output_size
-        if behavior.continuous:
-            self.mean = Dense(store, "policy/mu", width, behavior.continuous, _SMALL_OUTPUTS)
+    def __init__(self, store: Store, spec: PolicySpec, body: Body) -> None:
+        self.spec, self.body = spec, body
+        self.normalizer, self.cell = body.encoder.normalizer, body.trunk.cell
+        behavior, width = spec.behavior, body.output_size
+        self.input_names = (
+            *observation_names(behavior),
+            *(["prev_action"] if spec.reads_previous_action else []),
+        )
+        if size := behavior.continuous:
+            self.mean = Dense(store / "mean", width, size, "action_head")
             self.log_std = (
-                Dense(store, "policy/log_std", width, behavior.continuous, _SMALL_OUTPUTS)
-                if spec.trainer == "sac"
-                else store.get("policy/log_std", (behavior.continuous,), filled(0))
+                Dense(store / "log_std", width, size, "action_head")
+                if spec.squashed
+                else store.get("log_std", (size,), filled(0))
             )
         self.logits = [
-            Dense(store, numbered("policy/dense", index), width, size, _SMALL_OUTPUTS, use_bias=False)
+            Dense(store / f"logits_{index}", width, size, "logits", use_bias=False)
             for index, size in enumerate(behavior.branches)
         ]
 
     def features(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Unrolled:
         """What the heads read, and the memories if there are any, from the columns of `input_names`."""
-        encoded = self.encoder(batch)
-        if self.cell is None:
-            return Unrolled(encoded, None)
-        if self.logits:
-            encoded = tf.concat([encoded, one_hot(batch["prev_action"], self.spec.behavior.branches)], axis=1)
-        return self.cell(encoded, memory, length)
+        if not self.spec.reads_previous_action:
+            return self.body(batch, memory, length)
+        return self.body(batch, memory, length, one_hot(batch["prev_action"], self.spec.behavior.branches))
 
     def gaussian(self, features: tf.Tensor) -> Gaussian:
         log_std = self.log_std(features) if isinstance(self.log_std, Dense) else self.log_std
@@ -69,9 +64,13 @@ class PolicyNetwork:
 
     def finish(self, sample: tf.Tensor) -> tf.Tensor:
         """A Gaussian sample [N, A] as the action in [-1, 1] that the environment gets."""
-        if self.spec.trainer == "sac":
+        if self.spec.squashed:
             return tf.tanh(sample)
-        return tf.clip_by_value(sample, -PPO_ACTION_LIMIT, PPO_ACTION_LIMIT) / PPO_ACTION_LIMIT
+        return tf.clip_by_value(sample, -ACTION_LIMIT, ACTION_LIMIT) / ACTION_LIMIT
+
+    def log_probs(self, gaussian: Gaussian, sample: tf.Tensor) -> tf.Tensor:
+        """[N, A], of the squashed action if the policy squashes, and else of the sample itself."""
+        return gaussian.squashed_log_probs(sample) if self.spec.squashed else gaussian.log_probs(sample)
 
     def __call__(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> PolicyOutput:
         features, memories = self.features(batch, memory, length)

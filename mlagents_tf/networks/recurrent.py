@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from mlagents_tf.engine.parameters import Store, filled, glorot_uniform
+from mlagents_tf.engine.initializers import filled
+from mlagents_tf.engine.parameters import Store
 from mlagents_tf.engine.scans import FORGET_BIAS, gru_scan, lstm_scan, quarters
 
 Length: TypeAlias = int | tf.Tensor
@@ -61,11 +62,11 @@ def _rows(steps: tf.Tensor) -> tf.Tensor:
 class LSTM(Cell):
     """TensorFlow 1's basic cell. The memory is c, then h."""
 
-    def __init__(self, store: Store, scope: str, input_size: int, memory_size: int) -> None:
+    def __init__(self, store: Store, input_size: int, memory_size: int) -> None:
         self.input_size, self.memory_size, self.output_size = input_size, memory_size, memory_size // 2
-        name, units = f"{scope}/rnn/basic_lstm_cell", self.output_size
-        self.kernel = store.get(f"{name}/kernel", (input_size + units, 4 * units), glorot_uniform)
-        self.bias = store.get(f"{name}/bias", (4 * units,), filled(0))
+        units = self.output_size
+        self.kernel = store.get("kernel", (input_size + units, 4 * units), "lstm_kernel")
+        self.bias = store.get("bias", (4 * units,), "lstm_bias")
 
     def _halves(self, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return memory[:, 0 : self.output_size], memory[:, self.output_size : self.memory_size]
@@ -87,13 +88,13 @@ class LSTM(Cell):
 class GRU(Cell):
     """Cho et al. 2014, with the reset gate applied before the candidate's product. The memory is h."""
 
-    def __init__(self, store: Store, scope: str, input_size: int, memory_size: int) -> None:
+    def __init__(self, store: Store, input_size: int, memory_size: int) -> None:
         self.input_size, self.memory_size, self.output_size = input_size, memory_size, memory_size
-        name, rows = f"{scope}/rnn/gru_cell", input_size + memory_size
-        self.gate_kernel = store.get(f"{name}/gates/kernel", (rows, 2 * memory_size), glorot_uniform)
-        self.gate_bias = store.get(f"{name}/gates/bias", (2 * memory_size,), filled(1))
-        self.candidate_kernel = store.get(f"{name}/candidate/kernel", (rows, memory_size), glorot_uniform)
-        self.candidate_bias = store.get(f"{name}/candidate/bias", (memory_size,), filled(0))
+        rows = input_size + memory_size
+        self.gate_kernel = store.get("gates/kernel", (rows, 2 * memory_size), "gru_gate_kernel")
+        self.gate_bias = store.get("gates/bias", (2 * memory_size,), "gru_gate_bias")
+        self.candidate_kernel = store.get("candidate/kernel", (rows, memory_size), "gru_candidate_kernel")
+        self.candidate_bias = store.get("candidate/bias", (memory_size,), filled(0))
 
     def step(self, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         units = self.memory_size
@@ -113,11 +114,11 @@ class GRU(Cell):
         return Unrolled(_rows(hs), _rows(hs))
 
 
-def make_cell(store: Store, scope: str, kind: str, input_size: int, memory_size: int) -> Cell | None:
+def make_cell(store: Store, kind: str, input_size: int, memory_size: int) -> Cell | None:
     """None for a `memory_size` of 0."""
     if not memory_size:
         return None
-    return (LSTM if kind == "lstm" else GRU)(store, scope, input_size, memory_size)
+    return (LSTM if kind == "lstm" else GRU)(store / kind, input_size, memory_size)
 
 
 def _history(initial: tf.Tensor, memories: tf.Tensor, length: Length) -> tf.Tensor:

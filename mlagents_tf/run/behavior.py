@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
-from mlagents_tf.algorithms.sac.trainer import SACTrainer
-from mlagents_tf.algorithms.trainer import Trainer
+from mlagents_tf.algorithms.registry import trainer_class
 from mlagents_tf.config.dump import dump_behavior
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.errors import DivergedError
@@ -52,8 +50,9 @@ class Behavior:
         self.name, self.spec, self.settings = name, spec, settings
         self.unity_package, self._counts_scene_steps = player.unity_package, player.counts_scene_steps
         own_seed = int(generator(seed, "behavior", name).integers(2**63))
-        trainer_class = PPOTrainer if settings.trainer_type == "ppo" else SACTrainer
-        self.trainer: Trainer = trainer_class(spec, settings, own_seed, options.engine, not options.cpu)
+        self.trainer = trainer_class(settings.trainer_type)(
+            spec, settings, own_seed, options.engine, not options.cpu
+        )
         overlap = settings.overlap_updates
         self.overlaps = self.trainer.numerics.overlaps_updates if overlap is None else overlap
         self.foresight = Foresight(self.trainer)
@@ -234,4 +233,4 @@ class Behavior:
         self.trainer.close()
         for team in self.teams.values():
             if team.opponent:
-                team.opponent.runtime.close()
+                team.opponent.session.close()

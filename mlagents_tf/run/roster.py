@@ -88,7 +88,7 @@ class Roster:
                 left *= len(report.agent_id)
             if behavior.trains:
                 settings, width = behavior.settings, trainer.actor.spec.memory_size
-                emptied_at = settings.hyperparameters.buffer_size if settings.trainer_type == "ppo" else None
+                emptied_at = settings.hyperparameters.buffer_size if behavior.trainer.is_on_policy else None
                 plans.append(BufferPlan(name, behavior.spec, trainer.buffer, left, emptied_at, width, report))
         require_room(plans)
 

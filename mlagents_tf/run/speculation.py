@@ -43,7 +43,7 @@ class Foresight:
             self._guesses_in_a_row = 0
             return
         self._guesses_in_a_row += 1
-        guess = self._guess = _Guess(unfinished_steps, [], trainer.runtime.snapshot(), trainer.state())
+        guess = self._guess = _Guess(unfinished_steps, [], trainer.session.snapshot(), trainer.state())
         try:
             guess.results.extend(self._timed_update(unfinished_steps))
         except DivergedError:  # If the guess was right, `update` meets it again.
@@ -71,7 +71,7 @@ class Foresight:
     def take_back(self) -> None:
         if guess := self._guess:
             self._guess = None
-            self._trainer.runtime.restore(guess.variables)
+            self._trainer.session.restore(guess.variables)
             self._trainer.load_state(guess.state)
 
     def _timed_update(self, unfinished_steps: int) -> list[Columns]:

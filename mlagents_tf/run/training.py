@@ -12,7 +12,6 @@ from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.stopping import on_stop_signals
 from mlagents_tf.core.types import State
-from mlagents_tf.engine.startup import import_tensorflow
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.envs.make import make_env
 from mlagents_tf.run.interrupts import Interrupts
@@ -92,7 +91,6 @@ def train(
         if not resume:
             config = _seeded(config, None)
             environment = launch(config)
-        import_tensorflow()
         from mlagents_tf.run.ending import run_to_the_end
         from mlagents_tf.run.storage.archive import Archive
 

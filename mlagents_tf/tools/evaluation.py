@@ -13,7 +13,6 @@ from scipy.special import stdtrit
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
-from mlagents_tf.engine.startup import import_tensorflow
 from mlagents_tf.envs.base import Environment, Report
 from mlagents_tf.formats.onnx_model import Model, read_model
 from mlagents_tf.inference.onnx_policy import OnnxPolicy, mismatch
@@ -71,7 +70,6 @@ def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:
         return lambda _: model, path.stem
 
     # Only a checkpoint needs TensorFlow. It is played as the model that Unity would get.
-    import_tensorflow()
     from mlagents_tf.export.exporter import checked_model
     from mlagents_tf.export.unity.targets import VERSION_3
     from mlagents_tf.formats.sources import read_source, with_sensors

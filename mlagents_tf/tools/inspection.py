@@ -6,7 +6,6 @@ from typing import Any
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer
-from mlagents_tf.engine.startup import import_tensorflow
 from mlagents_tf.export.unity.checker import describe_model_file
 from mlagents_tf.export.unity.packages import PACKAGES
 
@@ -30,7 +29,6 @@ def describe(path: Path, behavior: str | None = None) -> Description:
 
         return {"kind": "demonstration", **describe_demonstration(path)}
 
-    import_tensorflow()
     from mlagents_tf.formats.locate import behavior_folders
     from mlagents_tf.formats.sources import describe_source, read_source
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
-from mlagents_tf.algorithms.sac.trainer import SACTrainer
+from mlagents_tf.algorithms.registry import trainer_class
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
+from mlagents_tf.formats.checkpoint import checkpoint_names
 from tests.data.reports import RUNNING, TERMINATED, report
 
 SENSORS = (SensorSpec((3,)),)
@@ -36,12 +36,29 @@ def make_settings(kind, *, memory=None, network=None, hyperparameters=None, swit
 
 
 def built(kind, behavior=CONTINUOUS, *, engine="feed", seed=0, **settings):
-    trainer_class = PPOTrainer if kind == "ppo" else SACTrainer
-    return closing(trainer_class(behavior, make_settings(kind, **settings), seed, engine, allow_gpu=False))
+    return closing(
+        trainer_class(kind)(behavior, make_settings(kind, **settings), seed, engine, allow_gpu=False)
+    )
 
 
 def variables(trainer):
-    return trainer.runtime.read()
+    """By their names in a checkpoint."""
+    return trainer.checkpoint_tensors()
+
+
+def _paths(trainer):
+    names = checkpoint_names(trainer.actor.spec, trainer.session.parameters.places)
+    return {name: path for path, name in names.items()}
+
+
+def weights_of(trainer):
+    trained, values = trainer.session.parameters.weights(""), variables(trainer)
+    return {name: values[name] for name, path in _paths(trainer).items() if path in trained}
+
+
+def write(trainer, values):
+    paths = _paths(trainer)
+    trainer.session.write({paths[name]: value for name, value in values.items() if name in paths})
 
 
 def changed(before, after):
@@ -50,18 +67,19 @@ def changed(before, after):
 
 def scramble(trainer, seed=0):
     """Weights large enough for every input to matter, with SAC's target treated as in a new run."""
-    rng, weights = np.random.default_rng(seed), trainer.runtime.variables.weights("")
+    rng, weights = np.random.default_rng(seed), weights_of(trainer)
     weights.pop("log_ent_coef", None)
     scales = {name: 0.2 if name.startswith(("policy/mu", "policy/log_std")) else 0.7 for name in weights}
-    trainer.runtime.write({name: rng.normal(0, scales[name], each.shape) for name, each in weights.items()})
-    trainer.optimizer.start()
+    write(trainer, {name: rng.normal(0, scales[name], each.shape) for name, each in weights.items()})
+    if trainer.numerics.copy_target_at_start:
+        trainer.optimizer.follow_loaded(list(trainer.session.parameters.weights("value/")))
 
 
 def make_constant(trainer, values):
     """Zero every weight but those of `values`, so that each network puts out its last bias."""
-    weights = trainer.runtime.variables.weights("")
+    weights = weights_of(trainer)
     weights.pop("log_ent_coef", None)
-    trainer.runtime.write({name: np.zeros(weight.shape) for name, weight in weights.items()} | values)
+    write(trainer, {name: np.zeros(weight.shape) for name, weight in weights.items()} | values)
 
 
 @dataclass
@@ -125,7 +143,7 @@ def mini_batch(trainer, sequences):
     """The buffer's given sequences, with every column and with noise."""
     buffer = trainer.buffer
     starts = buffer.sequence_starts(np.array(sequences))
-    batch = buffer.batch(starts, stored(trainer), trainer.optimizer.memory.burn_in)
+    batch = buffer.batch(starts, stored(trainer), trainer.optimizer.sequences.burn_in)
     shape = len(batch["masks"]), trainer.behavior.continuous
     return batch | {"noise": np.random.default_rng(1).standard_normal(shape, np.float32)}
 

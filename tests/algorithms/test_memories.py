@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from tests.algorithms.rig import DISCRETE, GAMMA, built, mini_batch, play, scramble, stored, variables
+from tests.algorithms.rig import (
+    DISCRETE,
+    GAMMA,
+    built,
+    mini_batch,
+    play,
+    scramble,
+    stored,
+    variables,
+)
 from tests.algorithms.unrolling import Networks
 from tests.data.reports import TERMINATED, TRUNCATED
 
@@ -12,7 +21,7 @@ def fed_memories(trainer, sequences):
     """By placeholder name, from a batch whose stored memories are 1, 2 and 3."""
     optimizer = trainer.optimizer
     batch = {
-        name: np.zeros((sequences * optimizer.sequence_length, 1)) for name in optimizer.program.placeholders
+        name: np.zeros((sequences * optimizer.sequences.length, 1)) for name in optimizer.program.placeholders
     }
     batch["memory"] = np.ones((sequences, trainer.actor.spec.memory_size))
     batch["critic_memory"] = np.full((sequences, optimizer.m_size), 2.0)

@@ -5,7 +5,17 @@ from mlagents_tf.algorithms.restoring import restore_variables
 from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.run.statistics import episode_lengths
-from tests.algorithms.rig import HYBRID, built, changed, make_settings, mini_batch, play, variables
+from tests.algorithms.rig import (
+    HYBRID,
+    built,
+    changed,
+    make_settings,
+    mini_batch,
+    play,
+    variables,
+    weights_of,
+    write,
+)
 
 
 @pytest.mark.parametrize("kind", ["ppo", "sac"])
@@ -14,7 +24,7 @@ def test_hybrid_actions_with_rnd_train_every_weight_but_the_random_target(kind):
     signals = {"extrinsic": {}, "rnd": {"encoding_size": 4}}
     with built(kind, HYBRID, numerics="corrected", hyperparameters=sizes, reward_signals=signals) as trainer:
         play(trainer, [7, 5])
-        before, weights = variables(trainer), set(trainer.runtime.variables.weights(""))
+        before, weights = variables(trainer), set(weights_of(trainer))
 
         tags = {tag for results in trainer.update() for tag in results}
 
@@ -29,7 +39,7 @@ def test_stable_normalizer_mends_what_legacy_arithmetic_reports():
     rows = np.random.default_rng(0).uniform(1799.9, 1800.1, (20, 64, 3)).astype(np.float32)
 
     def deviation(trainer, batch):
-        trainer.runtime.write(start)
+        write(trainer, start)
         trainer.optimizer.observe(Trajectories({"vector_obs": batch}, np.array([64]), *[None] * 6))
         return np.sqrt((variables(trainer)["running_variance"] - 1) / 64)
 
@@ -77,7 +87,7 @@ def test_mini_batches_in_one_compiled_call_update_as_they_do_one_by_one():
         whole = mini_batch(trainer, range(6))
 
         together = optimizer.update_each(whole, 0, 3), variables(trainer)
-        trainer.runtime.write(start)
+        write(trainer, start)
         parts = [{name: np.split(column, 3)[index] for name, column in whole.items()} for index in range(3)]
         apart = [optimizer.update(part) for part in parts], variables(trainer)
 

@@ -18,6 +18,7 @@ from tests.algorithms.rig import (
     scramble,
     stored,
     variables,
+    write,
 )
 from tests.algorithms.unrolling import Networks
 from tests.marks import slow_among
@@ -90,7 +91,7 @@ def played(request):
 
 @pytest.fixture
 def scene(played):
-    played.trainer.runtime.write(played.weights)
+    write(played.trainer, played.weights)
     return played
 
 
@@ -171,7 +172,7 @@ def test_burn_in_alone_refreshes_a_memory_that_older_weights_left(scene):
     batches = [batch for batch in scene.sequences() if scene.places(batch)[0][1] == 4]
     assert len(batches) == 4
     for batch in batches:
-        if scene.trainer.optimizer.memory.burn_in:
+        if scene.trainer.optimizer.sequences.burn_in:
             compare_with_unrolling(scene, batch, ignored={"Losses/Q1 Loss", "Losses/Q2 Loss"})
         else:
             with pytest.raises(AssertionError):
@@ -187,13 +188,15 @@ def test_nothing_in_padding_changes_a_loss_or_a_gradient(scene):
             continue
         unused = batch["masks"] == 0
         if name.startswith("warmup_"):
-            unused = (np.arange(trainer.optimizer.memory.burn_in) >= batch["warmup_steps"][:, None]).ravel()
+            unused = (
+                np.arange(trainer.optimizer.sequences.burn_in) >= batch["warmup_steps"][:, None]
+            ).ravel()
         whole = column.dtype == np.int32 or name.endswith("action_mask")
         column[unused] = 1 if whole else rng.normal(0, 30, column[unused].shape)
 
     def update(columns):
         """At a learning rate of 0 the gradients still reach Adam's moments."""
-        trainer.runtime.write(scene.weights)
+        write(trainer, scene.weights)
         results = trainer.optimizer.update(columns)
         return {tag: each for tag, each in results.items() if "rewards" not in tag} | variables(trainer)
 

@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.networks.convolutions import PlainConvolutions
+from tests.evaluating import initialize
 
 
 @pytest.mark.parametrize(("kind", "shape"), [("simple", (27, 33, 3)), ("nature_cnn", (36, 42, 1))])
 def test_first_and_second_gradients_equal_tensorflows_own(kind, shape):
-    with closing(Runtime()) as runtime, runtime.graph.as_default():
-        network = PlainConvolutions(runtime.variables, "camera", shape, kind)
-        weights = list(runtime.variables.weights("").values())
-        runtime.initialize()
+    with closing(GraphSession()) as session, session.graph.as_default():
+        network = PlainConvolutions(session.parameters.root, shape, kind)
+        weights = list(session.parameters.weights("").values())
+        initialize(session)
         images = plain = tf.constant(np.random.default_rng(0).standard_normal((2, *shape), np.float32))
         for layer in network.layers:
             plain = tf.nn.elu(layer(plain))
@@ -24,10 +25,10 @@ def test_first_and_second_gradients_equal_tensorflows_own(kind, shape):
 
         own = network(images)
         assert (
-            len({op.name for op in runtime.graph.get_operations() if "_gradient_op_type" in op.node_def.attr})
+            len({op.name for op in session.graph.get_operations() if "_gradient_op_type" in op.node_def.attr})
             == 4
         )
-        actual, expected = runtime.session.run([gradients(own), gradients(plain)])
+        actual, expected = session.tf_session.run([gradients(own), gradients(plain)])
 
     for ours, theirs in zip(actual, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5 * np.abs(theirs).max())

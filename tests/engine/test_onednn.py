@@ -6,22 +6,23 @@ import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.engine import onednn
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.networks.convolutions import make_convolutions
 from tests.algorithms.rig import built
+from tests.evaluating import initialize
 
 pytestmark = pytest.mark.skipif(not onednn.is_available(), reason="this TensorFlow has no oneDNN")
 
 
 def features_and_gradients(kind, use_onednn):
-    with closing(Runtime(threads=2, use_onednn=use_onednn)) as runtime, runtime.graph.as_default():
-        network = make_convolutions(runtime.variables, "camera", (37, 42, 3), kind)
-        weights = list(runtime.variables.weights("").values())
-        runtime.initialize()
+    with closing(GraphSession(threads=2, use_onednn=use_onednn)) as session, session.graph.as_default():
+        network = make_convolutions(session.parameters.root, (37, 42, 3), kind)
+        weights = list(session.parameters.weights("").values())
+        initialize(session)
         images = tf.constant(np.random.default_rng(0).standard_normal((5, 37, 42, 3), np.float32))
         features = network(images)
-        results = runtime.session.run([features, *tf.gradients(tf.square(features), [images, *weights])])
-        return results, {op.type for op in runtime.graph.get_operations()}
+        results = session.tf_session.run([features, *tf.gradients(tf.square(features), [images, *weights])])
+        return results, {op.type for op in session.graph.get_operations()}
 
 
 @pytest.mark.parametrize("kind", ["simple", "nature_cnn", "match3", "resnet"])
@@ -47,6 +48,6 @@ def test_only_large_cameras_leave_xla_for_onednn(side, encoder, batch_size, chos
             {"visual_obs0": np.zeros((1, side, side, 3), np.uint8), "action_mask": np.ones((1, 3), "f")}
             | trainer.actor.draw_noise(1, None)
         )
-        ops = {op.type for op in trainer.runtime.graph.get_operations()}
+        ops = {op.type for op in trainer.session.graph.get_operations()}
 
         assert ("Conv2D" not in ops, trainer.optimizer.program.engine == "feed") == (chosen, chosen)

@@ -5,28 +5,27 @@ import pytest
 import tensorflow as tf
 
 from mlagents_tf.engine.adam import Adam, minimize
+from mlagents_tf.engine.initializers import filled
 from mlagents_tf.engine.inputs import placeholder
-from mlagents_tf.engine.parameters import filled
 from mlagents_tf.engine.program import Program
-from mlagents_tf.engine.runtime import Runtime
 from mlagents_tf.engine.schedules import Schedule
-from mlagents_tf.formats.legacy.names import LegacyNames
-from mlagents_tf.formats.saver import read_tensors
-from tests.evaluating import evaluate
+from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.formats.saver import read_tensors, write_tensors
+from tests.evaluating import evaluate, initialize
 
 
 @pytest.fixture
-def runtime():
-    with closing(Runtime()) as opened, opened.graph.as_default():
+def session():
+    with closing(GraphSession()) as opened, opened.graph.as_default():
         yield opened
 
 
 @pytest.mark.parametrize("ahead", [False, True])
-def test_what_xla_cannot_compile_runs_on_the_feed_engine_after_one_warning(runtime, caplog, ahead):
+def test_what_xla_cannot_compile_runs_on_the_feed_engine_after_one_warning(session, caplog, ahead):
     def through_text(batch):
         return {"y": tf.strings.to_number(tf.strings.as_string(2 * batch["x"]))}
 
-    program = Program(runtime, through_text, {"x": placeholder("x", None)}, "compiled")
+    program = Program(session, through_text, {"x": placeholder("x", None)}, "compiled")
     if ahead:
         program.compile_ahead(program.feed_dict({"x": np.float32([0])}))
 
@@ -35,12 +34,12 @@ def test_what_xla_cannot_compile_runs_on_the_feed_engine_after_one_warning(runti
     assert caplog.text.count("XLA failed, so training goes on with the slower feed engine") == 1
 
 
-def test_large_cameras_are_scaled_and_run_a_few_rows_at_a_time(runtime):
+def test_large_cameras_are_scaled_and_run_a_few_rows_at_a_time(session):
     def describe(batch):
         corner = batch["camera"][:, 0]
         return {"corner": corner, "rows": tf.fill(tf.shape(corner), tf.size(corner))}
 
-    program = Program(runtime, describe, {"camera": placeholder("camera", None, 2**21)}, "feed")
+    program = Program(session, describe, {"camera": placeholder("camera", None, 2**21)}, "feed")
 
     results = program.in_chunks({"camera": np.uint8([[0], [51], [102], [153], [255]]).repeat(2**21, axis=1)})
 
@@ -49,11 +48,11 @@ def test_large_cameras_are_scaled_and_run_a_few_rows_at_a_time(runtime):
 
 
 @pytest.mark.parametrize("engine", ["feed", "compiled"])
-def test_adam_follows_its_formula_and_skips_steps_that_are_not_finite(runtime, engine):
-    store = runtime.variables
-    weight = store.get("w", (), filled(1))
-    adam = Adam(store, LegacyNames("sac"), store.weights("w"))
-    runtime.initialize()
+def test_adam_follows_its_formula_and_skips_steps_that_are_not_finite(session, engine):
+    parameters = session.parameters
+    weight = parameters.root.get("w", (), filled(1))
+    adam = Adam(parameters, "a", parameters.weights("w"))
+    initialize(session)
 
     def step(batch):
         # An offset of infinity spoils only the loss, and a root of 0 only the gradient.
@@ -61,7 +60,7 @@ def test_adam_follows_its_formula_and_skips_steps_that_are_not_finite(runtime, e
         return {"finite": minimize([(adam, batch["scale"] * root + batch["offset"])], 0.1)}
 
     names = ("scale", "root", "offset")
-    program = Program(runtime, step, {name: placeholder(name) for name in names}, engine)
+    program = Program(session, step, {name: placeholder(name) for name in names}, engine)
     inputs = [(6, 1, 0), (np.nan, 1, 0), (1, 0, 0), (1, 1, np.inf), (-8, 1, 0)]
     taken = [program({n: np.array(v, np.float32) for n, v in zip(names, each)})["finite"] for each in inputs]
 
@@ -71,23 +70,25 @@ def test_adam_follows_its_formula_and_skips_steps_that_are_not_finite(runtime, e
         expected -= 0.1 * np.sqrt(1 - 0.999**count) / (1 - 0.9**count) * mean / (np.sqrt(square) + 1e-8)
     assert taken == [True, False, False, False, True]
     assert program.engine == engine
-    assert runtime.read() == pytest.approx(
-        {"w": expected, "w/Adam": mean, "w/Adam_1": square, "beta1_power": 0.9**3, "beta2_power": 0.999**3},
+    assert session.read() == pytest.approx(
+        {"w": expected, "adam/a/mean/w": mean, "adam/a/square/w": square}
+        | {"adam/a/beta1_power": 0.9**3, "adam/a/beta2_power": 0.999**3},
         rel=1e-4,
     )
 
 
-def test_tensors_of_a_flat_variable_are_written_read_and_saved_by_their_own_names(runtime, tmp_path):
-    runtime.variables.get_flat({"a": (2, 2), "b": (), "c": (3,)})
-    runtime.variables.get("count", (), filled(7, np.int64), "state")
-    runtime.initialize()
+def test_tensors_of_a_flat_variable_are_written_read_and_saved_by_their_own_names(session, tmp_path):
+    session.parameters.get_flat("flat", {"a": (2, 2), "b": (), "c": (3,)})
+    session.parameters.root.get("count", (), filled(7, np.int64), "state")
+    initialize(session)
 
-    runtime.write({"c": [5, 6, 7], "a": [[1, 2], [3, 4]]})
-    runtime.write({"b": 9})
-    runtime.save(tmp_path / "modèle")
+    session.write({"flat/c": [5, 6, 7], "flat/a": [[1, 2], [3, 4]]})
+    session.write({"flat/b": 9})
+    write_tensors(tmp_path / "modèle", session.read())
 
-    expected = {"a": np.float32([[1, 2], [3, 4]]), "b": np.float32(9), "c": np.float32([5, 6, 7]), "count": 7}
-    for tensors in (runtime.read(), read_tensors(tmp_path / "modèle")):
+    parts = {"a": [[1, 2], [3, 4]], "b": 9, "c": [5, 6, 7]}
+    expected = {f"flat/{name}": np.float32(value) for name, value in parts.items()} | {"count": 7}
+    for tensors in (session.read(), read_tensors(tmp_path / "modèle")):
         assert tensors.keys() == expected.keys()
         for name, value in expected.items():
             np.testing.assert_array_equal(tensors[name], np.asarray(value), strict=True)

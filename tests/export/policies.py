@@ -5,7 +5,9 @@ import onnxruntime
 import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec
-from mlagents_tf.networks.policy import PolicyNetwork
+from mlagents_tf.engine.parameters import Store
+from mlagents_tf.families.catalog import family_of
+from mlagents_tf.formats.checkpoint import checkpoint_names
 
 ACTIONS = {"continuous": (2, ()), "discrete": (0, (3, 2)), "hybrid": (2, (4,))}
 SENSORS = {
@@ -21,10 +23,12 @@ SENSORS = {
 class RandomWeights:
     uses_onednn = False
 
-    def __init__(self, scale):
+    def __init__(self, spec, scale):
+        self.spec = spec
         self.rng, self.scale, self.weights = np.random.default_rng(0), scale, {}
 
-    def get(self, name, shape, initializer, role="weight"):
+    def get(self, path, shape, initializer, role):
+        name = checkpoint_names(self.spec, [path])[path]
         value = self.scale * self.rng.normal(size=shape) / np.sqrt(max(np.prod(shape[:-1]), 4))
         value = {"normalization_steps": 40, "running_variance": 1 + 30 * np.abs(value)}.get(name, value)
         self.weights[name] = np.asarray(value, np.int32 if name == "normalization_steps" else np.float32)
@@ -41,10 +45,10 @@ def random_policy(trainer="ppo", actions="discrete", cell=None, encoder="vector"
         "memory_size": {None: 0, "lstm": 6, "gru": 5}[cell],
         "cell": cell or "lstm",
     }
-    spec = PolicySpec(behavior, trainer, **settings | changes)
-    store = RandomWeights(scale)
+    spec = PolicySpec(behavior, trainer, squashed=trainer == "sac", **settings | changes)
+    store = RandomWeights(spec, scale)
     with tf.Graph().as_default():
-        PolicyNetwork(store, spec)
+        family_of(spec).policy(Store(store) / "policy", spec, np.int32)
     return SavedPolicy(spec, store.weights, step=12)
 
 

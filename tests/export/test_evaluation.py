@@ -27,7 +27,9 @@ def recalling_policy():
         "lstm_policy/rnn/basic_lstm_cell/bias": [20, 0, 20, 20],
         "policy/dense/kernel": [[0, -40, 40, 0, 0]],
     }
-    spec = PolicySpec(BehaviorSpec((SensorSpec((36,)),), branches=(5,)), "ppo", 2, 1, memory_size=2)
+    spec = PolicySpec(
+        BehaviorSpec((SensorSpec((36,)),), branches=(5,)), "ppo", 2, 1, memory_size=2, squashed=False
+    )
     return SavedPolicy(spec, {name: np.array(value, np.float32) for name, value in weights.items()})
 
 

@@ -71,7 +71,7 @@ def test_a_model_acts_as_its_policy_does(tmp_path, trainer, actions, cell, encod
     assert_follows_the_rules(path, 3 if unity == "3.0" else 2)
     model, actor = Runner(path), Actor.restore(policy)
 
-    with closing(actor.runtime):
+    with closing(actor.session):
         for agents in (1, 5):
             model_memory = memory = np.zeros((agents, size), np.float32)
             previous = np.zeros((agents, len(behavior.branches)), np.int32)
@@ -109,7 +109,7 @@ def test_sampled_actions_have_the_policys_distribution(tmp_path, trainer, unity)
     masks = np.tile(np.float32([1, 0, 1, 1]), (draws, 1))
     memory, previous = np.zeros((draws, 6), np.float32), np.ones((draws, 1), np.int32)
     actor = Actor.restore(policy)
-    with closing(actor.runtime):
+    with closing(actor.session):
         noise = actor.draw_noise(draws, np.random.default_rng(0))
         expected = actor.act(actor_inputs(actor, sensors, masks, memory, previous) | noise)
 

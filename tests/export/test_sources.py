@@ -14,9 +14,8 @@ from mlagents_tf.export.exporter import export_onnx
 from mlagents_tf.formats.legacy.frozen import write_frozen_graph
 from mlagents_tf.formats.legacy.shapes import format_sensors, parse_sensors
 from mlagents_tf.formats.policy_file import write_policy_file
-from mlagents_tf.formats.saver import write_checkpoint_list
+from mlagents_tf.formats.saver import write_checkpoint_list, write_tensors
 from mlagents_tf.formats.sources import load_policy
-from mlagents_tf.inference.actor import Actor
 from tests.export.policies import SENSORS, Runner, random_policy
 
 LEGACY = Path(__file__).parent / "legacy"
@@ -30,9 +29,7 @@ def copy_case(name, folder):
 
 def save_checkpoint(policy, prefix):
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    actor = Actor.restore(policy)
-    actor.runtime.save(prefix)
-    actor.runtime.close()
+    write_tensors(prefix, policy.weights)
 
 
 def recorded_steps(case):

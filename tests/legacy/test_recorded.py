@@ -33,8 +33,9 @@ def make_trainer(folder):
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 def test_variables_have_the_official_names_types_shapes_and_constants(folder):
     with closing(make_trainer(folder)) as trainer:
-        names = [name for name in trainer.runtime.variables.places if not name.startswith("mlagents_tf/")]
-        values = trainer.runtime.read(names)
+        values = {
+            name: v for name, v in trainer.checkpoint_tensors().items() if not name.startswith("mlagents_tf/")
+        }
     layout = {name: [v.dtype.name, list(v.shape) or round(float(v), 6)] for name, v in values.items()}
     assert layout == json.loads((folder / "variables.json").read_text())
 

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from mlagents_tf.algorithms.sac.trainer import SACTrainer
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from mlagents_tf.formats.sources import load_policy
+from mlagents_tf.formats.sources import read_source
 from mlagents_tf.run.storage import warm_start as module
 from tests.legacy.old_runs import RECALL, project, tensors, train
 
@@ -22,16 +21,16 @@ DISCRETE_SAC = CASES / "0.23-sac-discrete-lstm-constant-normalize/checkpoint"
 CONTINUOUS_PPO = CASES / "0.23-ppo-continuous-normalize-constant/checkpoint"
 
 
-def started(source, trainer, continuous=0, branches=(), memory=0, **network):
+def started(source, trainer, continuous=0, branches=(), memory=0, sensors=((5,),), **network):
     """Every variable of a new behavior, once it has started from `source`."""
     network = {"hidden_units": 4, "num_layers": 2, "normalize": True, **network}
     network["memory"] = {"memory_size": memory, "sequence_length": 2} if memory else None
     config = config_from_mapping({"behaviors": {"A": {"trainer_type": trainer, "network_settings": network}}})
-    spec = BehaviorSpec((SensorSpec((5,)),), continuous, branches)
+    spec = BehaviorSpec(tuple(map(SensorSpec, sensors)), continuous, branches)
     trainer_class = PPOTrainer if trainer == "ppo" else SACTrainer
     with closing(trainer_class(spec, config.for_behavior("A"), 0, "feed")) as learner:
-        module.warm_start(SimpleNamespace(name="A", spec=spec, trainer=learner), source)
-        return learner.runtime.read()
+        module.warm_start(learner, "A", source)
+        return learner.checkpoint_tensors()
 
 
 def named(values, *prefixes):
@@ -52,14 +51,29 @@ def test_weights_and_normalisers_come_along_but_not_the_step_or_adam():
 
 def test_a_target_that_the_source_lacks_starts_as_the_value_network(monkeypatch):
     def without_target(*arguments, **options):
-        policy = load_policy(*arguments, **options)
+        policy = read_source(*arguments, **options)
         for name in [name for name in policy.weights if name.startswith("target_network/")]:
             del policy.weights[name]
         return policy
 
-    monkeypatch.setattr(module, "load_policy", without_target)
+    monkeypatch.setattr(module, "read_source", without_target)
     new, value = started(DISCRETE_SAC, "sac", 0, (3, 2), 6), named(tensors(DISCRETE_SAC), "critic/value/")
     assert named(new, "target_network/critic/") == {f"target_network/{n}": v for n, v in value.items()}
+
+
+@pytest.mark.parametrize(
+    ("sensors", "fresh", "kept"),
+    [
+        (((5,), (2,)), "policy/normalizer, policy/encoder/vector/dense_0.", "lstm_policy/"),
+        (((5,), (20, 20, 1)), "policy/encoder/camera_0/dense_1, policy/trunk/lstm.", "running_"),
+    ],
+)
+def test_with_added_observations_what_fits_is_loaded_and_the_rest_is_named(caplog, sensors, fresh, kept):
+    old, new = tensors(DISCRETE_SAC), started(DISCRETE_SAC, "sac", 0, (3, 2), 6, sensors)
+    parts = (kept, "policy/main_graph_0/hidden_1/", "policy/dense")
+    assert named(new, *parts) == named(old, *parts)
+    assert fresh in caplog.text
+    assert (new["normalization_steps"] == 0) == ("normalizer" in fresh)
 
 
 def test_discrete_ppo_takes_the_policy_of_sac():

@@ -6,8 +6,9 @@ from scipy import stats
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
+from mlagents_tf.engine.parameters import Store
 from mlagents_tf.networks.convolutions import make_convolutions
-from tests.algorithms.rig import HYBRID, built
+from tests.algorithms.rig import HYBRID, built, weights_of
 from tests.evaluating import evaluate
 
 WITH_CAMERA = BehaviorSpec((SensorSpec((20, 20, 3)), SensorSpec((40,))), continuous=8, branches=(8,))
@@ -31,7 +32,7 @@ def intended_distribution(name, shape):
 def test_every_weight_starts_from_the_legacy_trainers_distribution(kind):
     network = {"hidden_units": 64, "num_layers": 2}
     with built(kind, WITH_CAMERA, memory={"memory_size": 128}, network=network) as trainer:
-        weights = trainer.runtime.read(list(trainer.runtime.variables.weights("")))
+        weights = weights_of(trainer)
 
     kernels = {name: weights.pop(name) for name in list(weights) if name.endswith("/kernel")}
     assert len(kernels) > 15
@@ -55,7 +56,9 @@ def test_initial_weights_depend_on_the_seed_but_not_on_the_other_networks():
 
 
 class Zeros:
-    def get(self, name, shape, initializer):
+    uses_onednn = False
+
+    def get(self, path, shape, initializer, role):
         return np.zeros(shape, np.float32)
 
 
@@ -69,10 +72,10 @@ class Zeros:
     ],
 )
 def test_an_encoder_takes_its_smallest_camera_and_refuses_a_smaller(kind, side, output_shape):
-    network = make_convolutions(Zeros(), "policy", (side, side, 1), kind)
+    network = make_convolutions(Store(Zeros()) / "policy", (side, side, 1), kind)
 
     features = evaluate(network, images=np.zeros((1, side, side, 1), np.float32))
 
     assert features.shape[1:] == network.output_shape == output_shape
     with pytest.raises(InputError, match=f"too small for the `{kind}` encoder"):
-        make_convolutions(Zeros(), "policy", (side, side - 1, 1), kind)
+        make_convolutions(Store(Zeros()) / "policy", (side, side - 1, 1), kind)

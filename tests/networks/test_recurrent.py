@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from mlagents_tf.engine.inputs import placeholder
 from mlagents_tf.engine.program import Program
-from mlagents_tf.engine.runtime import Runtime
 from mlagents_tf.engine.scans import _scan
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.networks.recurrent import make_cell, memories_before, memory_after
 from tests.evaluating import evaluate
 
@@ -30,10 +30,10 @@ def test_the_written_backward_pass_equals_automatic_differentiation(kind, size, 
     shapes = {"x": (SEQUENCES * LENGTH, WIDTH), "memory": (SEQUENCES, size)}
     shapes["weighting"] = (SEQUENCES * LENGTH, output_size + size)
     inputs = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    with closing(Runtime()) as runtime, runtime.graph.as_default():
-        cell = make_cell(runtime.variables, "cell", kind, WIDTH, size)
-        weights = runtime.variables.by_name
-        runtime.write({name: rng.normal(0, 0.7, weight.shape) for name, weight in weights.items()})
+    with closing(GraphSession()) as session, session.graph.as_default():
+        cell = make_cell(session.parameters.root, kind, WIDTH, size)
+        weights = session.parameters.variables
+        session.write({name: rng.normal(0, 0.7, weight.shape) for name, weight in weights.items()})
         placeholders = {name: placeholder(name, None, shape[1]) for name, shape in shapes.items()}
 
         def run(unroll, engine):
@@ -44,7 +44,7 @@ def test_the_written_backward_pass_equals_automatic_differentiation(kind, size, 
                 slopes = tf.gradients(loss, list(sources.values()))
                 return {"outputs": outputs, "memories": memories, **dict(zip(sources, slopes))}
 
-            program = Program(runtime, function, placeholders, engine)
+            program = Program(session, function, placeholders, engine)
             results = program(inputs)
             assert program.engine == engine
             return results
@@ -70,8 +70,8 @@ def test_a_compiled_scan_of_any_length_takes_each_step_once(sequences, length):
         }
 
     x = 2 ** np.arange(length * sequences, dtype=np.float32).reshape(length, sequences)
-    with closing(Runtime()) as runtime, runtime.graph.as_default():
-        program = Program(runtime, sums, {"x": placeholder("x", None, sequences)}, "compiled")
+    with closing(GraphSession()) as session, session.graph.as_default():
+        program = Program(session, sums, {"x": placeholder("x", None, sequences)}, "compiled")
         results = program({"x": x})
 
     assert program.engine == "compiled"

@@ -6,10 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mlagents_tf.algorithms.restoring import FORMAT_NAME, FORMAT_VERSION
 from mlagents_tf.core.errors import InputError, SaveError
-from mlagents_tf.engine.parameters import filled
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.formats.checkpoint import FORMAT_NAME, FORMAT_VERSION
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.saver import bundle_files
 from mlagents_tf.run.storage.checkpoints import newest_checkpoint, prune_checkpoints, save_checkpoint
@@ -169,23 +167,18 @@ def test_rates_numerics_and_agents_may_change_on_a_resume(run):
 
 @pytest.fixture
 def save(tmp_path):
-    """Saves a graph of one weight."""
-    runtime = Runtime()
-    with runtime.graph.as_default():
-        runtime.variables.get("global_step", (), filled(0, np.int32), "state")
-        runtime.variables.get(FORMAT_NAME, (), filled(FORMAT_VERSION, np.int32), "constant")
-        runtime.variables.get("weight", (10_000,), filled(0, np.float32), "state")
-    runtime.initialize()
+    """Saves a checkpoint of one weight."""
+    tensors = {"weight": np.zeros(10_000, np.float32)}
 
-    def save(step, buffer=None, keep=3, **values):
-        runtime.write({FORMAT_NAME: values.pop("version", FORMAT_VERSION), **values})
-        prefix = save_checkpoint(tmp_path, runtime, step, {})
+    def save(step, buffer=None, keep=3, version=FORMAT_VERSION, **values):
+        tensors.update({name: np.asarray(value, np.float32) for name, value in values.items()})
+        own = {"global_step": np.array(step, np.int32), FORMAT_NAME: np.array(version, np.int32)}
+        prefix = save_checkpoint(tmp_path, tensors | own, {})
         if buffer:
             Path(f"{prefix}.buffer.h5").write_bytes(buffer)
         prune_checkpoints(tmp_path, keep, lambda model: model.unlink(missing_ok=True))
 
-    yield save
-    runtime.close()
+    return save
 
 
 def test_only_the_newest_checkpoints_and_two_buffers_are_kept(save, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mlagents_tf.core.errors import DivergedError
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.envs.base import PlayerInfo
 from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
 from mlagents_tf.run.speculation import Foresight
@@ -32,13 +32,13 @@ CASES = {
 def test_a_run_is_the_same_bit_for_bit_with_guesses_and_without(tmp_path, monkeypatch, case):
     hyperparameters, overrides, engine = CASES[case]
     document = {"default_settings": section("sac") | {"hyperparameters": hyperparameters, "max_steps": 999}}
-    counts, snapshot, take_back = Counter(), Runtime.snapshot, Foresight.take_back
+    counts, snapshot, take_back = Counter(), GraphSession.snapshot, Foresight.take_back
 
     def counted_take_back(self):
         counts["wrong"] += self._guess is not None
         take_back(self)
 
-    monkeypatch.setattr(Runtime, "snapshot", lambda self: counts.update(["guesses"]) or snapshot(self))
+    monkeypatch.setattr(GraphSession, "snapshot", lambda self: counts.update(["guesses"]) or snapshot(self))
     monkeypatch.setattr(Foresight, "take_back", counted_take_back)
     for guesses in (False, True):
         monkeypatch.setattr(Foresight, "_is_worthwhile", lambda _, guesses=guesses: guesses)
@@ -59,7 +59,7 @@ class Counting:
 
     def __init__(self, seconds=1.0):
         self.seconds, self.now, self.updates, self.guesses, self.diverges = seconds, 0.0, 0, 0, False
-        self.runtime = SimpleNamespace(snapshot=dict, restore=lambda _: None)
+        self.session = SimpleNamespace(snapshot=dict, restore=lambda _: None)
 
     def can_update_early(self, _):
         return True

@@ -6,20 +6,17 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.algorithms.optimizer import Optimizer
+from mlagents_tf.algorithms.optimizer import Optimizer, UpdateInputs
 from mlagents_tf.algorithms.ppo.losses import clipped_policy_loss, clipped_value_loss
-from mlagents_tf.algorithms.ppo.network import PPOCritic
 from mlagents_tf.algorithms.reductions import mean_over_valid
-from mlagents_tf.config.schema import BehaviorSettings, PPOSettings
+from mlagents_tf.config.schema import PPOSettings
 from mlagents_tf.data.columns import Columns
-from mlagents_tf.engine.adam import Adam, minimize
-from mlagents_tf.engine.inputs import Batch, column_placeholders, placeholder
-from mlagents_tf.engine.program import Engine
-from mlagents_tf.inference.actor import Actor
-from mlagents_tf.networks.critics import Estimates
+from mlagents_tf.engine.adam import minimize
+from mlagents_tf.engine.inputs import Batch, column_placeholders, memory_placeholder, placeholder
+from mlagents_tf.networks.critics import Critic, Estimates
 from mlagents_tf.networks.distributions import Categorical, split_branches
-from mlagents_tf.networks.encoders import join
-from mlagents_tf.networks.policy import WEIGHT_PREFIXES, PolicyOutput
+from mlagents_tf.networks.layers import join
+from mlagents_tf.networks.policy import POLICY, PolicyOutput
 from mlagents_tf.networks.recurrent import Length
 
 _FINAL_EPSILON, _FINAL_BETA = 0.1, 1e-5
@@ -27,41 +24,44 @@ _ACTION_INPUTS = ("pre_action", "continuous_log_probs", "discrete_action", "disc
 
 
 class PPOOptimizer(Optimizer):
-    def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine = "compiled") -> None:
-        super().__init__(actor, settings, engine)
-        hyperparameters, store = settings.hyperparameters, self.runtime.variables
+    def _build_networks(self) -> UpdateInputs:
+        context, hyperparameters = self._context, self.settings.hyperparameters
         assert isinstance(hyperparameters, PPOSettings)
+        # In the legacy trainer, curiosity overwrites the masks that `burn_in_ratio` made (D19).
         if "curiosity" in self.signals and not self.numerics.curiosity_keeps_burn_in:
-            self._burnt_rows = 0
+            self.sequences.untrained_rows = 0
 
-        others = store.weights(self._names.scope)  # The reward signals'.
-        self.m_size = self._critic_memory_size
-        self.critic = PPOCritic(store, self._names.scope, self.policy, self.signals, self.m_size)
-        weights = store.weights(*WEIGHT_PREFIXES, self._names.scope)
-        weights = {name: weight for name, weight in weights.items() if name not in others}
-        self._adam = Adam(store, self._names, weights)
+        store, size = context.root / "critic", self.sequences.critic_memory_size
+        body = context.family.critic(store, context.spec, size, self.policy.normalizer)
+        self.critic = Critic(store, body, self.signals)
+        self.critic_memory_in = memory_placeholder("recurrent_value_in", size)
+        self._adam = context.adam("main", f"{POLICY}/", store.prefix)
 
         scheduled = self.numerics.scheduled_epsilon_beta
         self._learning_rate = self._learning_rate_schedule()
         self._epsilon = self._schedule(
+            "epsilon",
             hyperparameters.epsilon,
             _FINAL_EPSILON,
             hyperparameters.epsilon_schedule if scheduled else "linear",
         )
         self._beta = self._schedule(
-            hyperparameters.beta, _FINAL_BETA, hyperparameters.beta_schedule if scheduled else "linear"
+            "beta",
+            hyperparameters.beta,
+            _FINAL_BETA,
+            hyperparameters.beta_schedule if scheduled else "linear",
         )
 
         targets = [f"{signal}_{kind}" for signal in self.signals for kind in ("value_estimates", "returns")]
         inputs = column_placeholders(self.behavior, _ACTION_INPUTS)
         inputs |= {name: placeholder(name, None) for name in (*targets, "advantages")}
-        self._prepare({**inputs, "critic_memory": self.critic.memory_in}, (), ())
+        return UpdateInputs({**inputs, "critic_memory": self.critic_memory_in}, size)
 
     def _critic_pass(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
         return self.critic(batch, memory, length)
 
     def _critic_memories(self, batch: Mapping[str, np.ndarray], sequences: int) -> Columns:
-        stored = batch.get("critic_memory") if self.stores_critic_memory else None
+        stored = batch.get("critic_memory") if self.sequences.stores_critic_memory else None
         return {"critic_memory": self._stored_or_zero(stored, sequences, self.m_size)}
 
     def _log_probs(self, policy: PolicyOutput, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
@@ -90,7 +90,9 @@ class PPOOptimizer(Optimizer):
             each(batch["step"]) for each in (self._learning_rate, self._epsilon, self._beta)
         )
         policy = self._run_policy(batch)
-        values = self.critic(batch, self._warm_up(batch, "critic_memory", self.critic), self.sequence_length)
+        values = self.critic(
+            batch, self.sequences.start(batch, "critic_memory", self.critic), self.sequences.length
+        )
 
         surrogate = clipped_policy_loss(*self._log_probs(policy, batch), batch["advantages"], epsilon)
         policy_loss = mean_over_valid(surrogate, mask)

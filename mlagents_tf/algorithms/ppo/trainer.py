@@ -6,15 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlagents_tf.algorithms.ppo.optimizer import PPOOptimizer
+from mlagents_tf.algorithms.registry import register
 from mlagents_tf.algorithms.trainer import Evaluation, Trainer
 from mlagents_tf.config.schema import PPOSettings
 from mlagents_tf.data.columns import Columns
-from mlagents_tf.data.returns import generalized_advantages, standardize
+from mlagents_tf.data.returns import generalized_advantages, normalize_advantages
 from mlagents_tf.data.trajectories import Trajectories
 
 
+@register("ppo")
 class PPOTrainer(Trainer[PPOOptimizer]):
     optimizer_class = PPOOptimizer
+    is_on_policy, squashes_actions, threaded_work = True, False, 2e7
 
     @property
     def _hyperparameters(self) -> PPOSettings:
@@ -42,12 +45,6 @@ class PPOTrainer(Trainer[PPOOptimizer]):
             columns[mean] = np.add.reduce([columns[f"{name}_{kind}"] for name in signals]) / len(signals)
         return dataclasses.replace(trajectories, columns=columns)
 
-    def normalize_advantages(self) -> None:
-        steps = self.buffer.steps
-        rows = np.arange(steps.start, steps.end)
-        counted = steps.read("masks", rows) > 0 if self.numerics.normalize_real_advantages else None
-        steps.write("advantages", rows, standardize(steps.read("advantages", rows), counted))
-
     def keeps_policy(self, arrived: Sequence[Trajectories]) -> bool:
         length = self.buffer.sequence_length
         most_rows = sum(int(each.lengths.sum()) + len(each.lengths) * (length - 1) for each in arrived)
@@ -58,7 +55,7 @@ class PPOTrainer(Trainer[PPOOptimizer]):
         buffer, optimizer = self.buffer, self.optimizer
         if len(buffer) <= self._hyperparameters.buffer_size:
             return []
-        self.normalize_advantages()
+        normalize_advantages(buffer, self.numerics)
         sequences, size = len(buffer) // buffer.sequence_length, self._sequences_per_batch
         epochs = [
             self.rng.permutation(sequences)[: sequences // size * size]
@@ -68,13 +65,13 @@ class PPOTrainer(Trainer[PPOOptimizer]):
         results, capacity = [], optimizer.program.capacity
         for first in range(0, len(batches), capacity):
             starts = batches[first : first + capacity]
-            batch = buffer.batch(starts.ravel(), optimizer.program.placeholders, optimizer.memory.burn_in)
+            batch = buffer.batch(starts.ravel(), optimizer.program.placeholders, self._sequences.burn_in)
             results += optimizer.update_each(batch, self.step, len(starts))
         # The rewards are already in the buffer, so the signals can train after the policy, not between.
         results += [
             self._update_signal(signal, starts)
             for starts in batches
-            for signal in optimizer.learned_signals.values()
+            for signal in optimizer.signals.learned.values()
         ]
         if optimizer.cloning:
             results += optimizer.cloning.update(self.step, self.rng)

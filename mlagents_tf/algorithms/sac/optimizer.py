@@ -1,14 +1,15 @@
 """One SAC update. Discrete choices are averaged over exactly, and continuous actions are sampled."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.algorithms.normalization import write_moments
-from mlagents_tf.algorithms.optimizer import Optimizer
+from mlagents_tf.algorithms.normalization import read_moments, write_moments
+from mlagents_tf.algorithms.optimizer import Optimizer, UpdateInputs
+from mlagents_tf.algorithms.placement import work
 from mlagents_tf.algorithms.reductions import mean_over_valid, mean_scaled_by_valid, mean_with_zeros
 from mlagents_tf.algorithms.sac.losses import (
     all_pairs_value_loss,
@@ -16,20 +17,29 @@ from mlagents_tf.algorithms.sac.losses import (
     soft_value_loss,
     temperature_loss,
 )
-from mlagents_tf.algorithms.sac.network import TARGET_PREFIX, VALUE_SCOPE, SACPolicyNetwork, SACTargetNetwork
+from mlagents_tf.algorithms.sac.network import (
+    Q_NETWORKS,
+    TARGET,
+    VALUE,
+    Encodings,
+    SACPolicyNetwork,
+    SACTargetNetwork,
+)
 from mlagents_tf.config.schema import BehaviorSettings, SACSettings
 from mlagents_tf.data.columns import ACTIONS, Columns, observation_names, under
 from mlagents_tf.data.moments import Moments
-from mlagents_tf.engine.adam import Adam, minimize
+from mlagents_tf.engine.adam import minimize
+from mlagents_tf.engine.initializers import filled
 from mlagents_tf.engine.inputs import Batch, column_placeholders
-from mlagents_tf.engine.parameters import filled
 from mlagents_tf.engine.program import Engine
 from mlagents_tf.inference.actor import Actor
 from mlagents_tf.networks.critics import Estimates
 from mlagents_tf.networks.distributions import branch_sums, one_hot
-from mlagents_tf.networks.policy import WEIGHT_PREFIXES, PolicyOutput
+from mlagents_tf.networks.policy import POLICY, PolicyOutput
 from mlagents_tf.networks.recurrent import Length, memories_before
 
+THREADED_WORK = 5e6
+"""A quarter of PPO's, since an update runs five networks and not two."""
 _DISCRETE_ENTROPY_SHARE = 0.2  # Of a uniform choice's entropy.
 LOG_OF_ZERO = -1e9
 """Finite, unlike ln 0, so that losses are too. Its exponential is 0, and Adam's steps round away."""
@@ -55,31 +65,35 @@ def _mean(tensors: list[tf.Tensor]) -> tf.Tensor:
 class SACOptimizer(Optimizer):
     def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine = "compiled") -> None:
         super().__init__(actor, settings, engine)
-        hyperparameters, store, behavior = settings.hyperparameters, self.runtime.variables, self.behavior
+        if self.numerics.copy_target_at_start:
+            self._copy_to_target(list(self._followed))
+
+    def _build_networks(self) -> UpdateInputs:
+        context, behavior, hyperparameters = self._context, self.behavior, self.settings.hyperparameters
         assert isinstance(hyperparameters, SACSettings)
-        self._tau = hyperparameters.tau
+        self._hyperparameters = hyperparameters
         masked = self.numerics.mask_critic_losses
         self._critic_mean = mean_over_valid if masked else mean_scaled_by_valid
         self._policy_mean = mean_over_valid if masked else mean_with_zeros
 
-        size, normalizer = self._critic_memory_size, self.policy.normalizer
-        self.m_size = 3 * size
-        self.policy_network = SACPolicyNetwork(store, actor.spec, self.signals, size, normalizer)
+        store, size, normalizer = context.root, self.sequences.critic_memory_size, self.policy.normalizer
+        self.policy_network = SACPolicyNetwork(store, context.spec, self.signals, size, normalizer)
         count_type = normalizer.count.dtype.as_numpy_dtype if normalizer else np.int32
-        self.target_network = SACTargetNetwork(store, actor.spec, self.signals, size, count_type)
-        self._followed = store.weights(VALUE_SCOPE)
+        self.target_network = SACTargetNetwork(store, context.spec, self.signals, size, count_type)
+        self._followed = {
+            path: TARGET + path.removeprefix(VALUE) for path in self.session.parameters.weights(f"{VALUE}/")
+        }
+        """The target's path for each weight of the value network."""
 
         # One coefficient per branch, then one for all the continuous actions.
         shape = (len(behavior.branches) + bool(behavior.continuous),) if behavior.branches else ()
         alpha = hyperparameters.init_entcoef
-        self._log_alpha = store.get("log_ent_coef", shape, filled(math.log(alpha) if alpha else LOG_OF_ZERO))
-        for _ in self.signals:  # Legacy's switch for ignoring `done`, which it saved and never turned (D9).
-            store.get(self._names.next_scalar("Variable"), (), filled(1), "constant")
+        self._log_alpha = store.get("log_alpha", shape, filled(math.log(alpha) if alpha else LOG_OF_ZERO))
         self._learning_rate = self._learning_rate_schedule()
         self._adams = [
-            Adam(store, self._names, store.weights(*WEIGHT_PREFIXES), "sac_policy_opt"),
-            Adam(store, self._names, store.weights("critic/"), "sac_value_opt"),
-            Adam(store, self._names, store.weights("log_ent_coef"), "sac_entropy_opt"),
+            context.adam("policy", f"{POLICY}/"),
+            context.adam("critic", *(f"{name}/" for name in (VALUE, *Q_NETWORKS))),
+            context.adam("alpha", "log_alpha"),
         ]
 
         following = [f"next_{name}" for name in observation_names(behavior)]
@@ -87,37 +101,56 @@ class SACOptimizer(Optimizer):
         inputs["critic_memory"] = self.policy_network.memory_in
         inputs["target_memory"] = self.target_network.memory_in
         inputs["target_length"] = self.target_network.sequence_length
-        self._prepare(inputs, ["continuous_action"], [*following, "continuous_action"])
+        action = column_placeholders(behavior, ["continuous_action"])
+        return UpdateInputs(inputs, 3 * size, action, [*following, "continuous_action"])
 
-    def start(self) -> None:
-        if self.numerics.copy_target_at_start:
-            weights = self.runtime.read(list(self._followed))
-            self.runtime.write({TARGET_PREFIX + name: weight for name, weight in weights.items()})
+    def _most_due(self) -> int | None:
+        if self._hyperparameters.train_interval is not None:
+            return self._hyperparameters.num_update or 1
+        # Spread evenly, about one is due at a time. For a large network the call is a small part of its cost.
+        is_large = work(self.actor.spec, self.settings) >= THREADED_WORK
+        return 1 if self.numerics.even_updates and is_large else None
 
-    def _normalized(self, before: Moments, after: Moments) -> None:
+    def _copy_to_target(self, paths: Sequence[str]) -> None:
+        self.session.write({self._followed[path]: value for path, value in self.session.read(paths).items()})
+
+    def follow_loaded(self, paths: Sequence[str]) -> None:
+        """The target follows the value network and the normaliser, so it must not start unrelated to them."""
+        self._copy_to_target(
+            [path for path, own in self._followed.items() if path in paths and own not in paths]
+        )
+        normalizer, own = self.policy.normalizer, self.target_network.normalizer
+        if normalizer and own and own.paths[0] not in paths:
+            write_moments(self.session, own, read_moments(self.session, normalizer))
+        # The legacy trainer saved ln 0 for `init_entcoef: 0`.
+        self.session.write(
+            {"log_alpha": np.maximum(self.session.read(["log_alpha"])["log_alpha"], LOG_OF_ZERO)}
+        )
+
+    def _follow_normalizer(self, before: Moments, after: Moments) -> None:
         assert self.target_network.normalizer is not None
         moments = after if self.numerics.fresh_target_normalizer else before
-        write_moments(self.runtime, self.target_network.normalizer, moments)
+        write_moments(self.session, self.target_network.normalizer, moments)
 
     def _critic_pass(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
         network = self.policy_network
-        if self.memory.initial_state == "all":
+        if self.sequences.initial_state == "all":
             return network(batch, memory, length)
-        values = network.value(network.encoder(batch), network.split_memory(memory)[0], length)
+        values = network.value(batch, network.split_memory(memory)[0], length)
         if memory is None:
             return values
         return Estimates(values.by_signal, tf.pad(values.memories, [[0, 0], [0, 2 * network.memory_size]]))
 
     def _critic_memories(self, batch: Mapping[str, np.ndarray], sequences: int) -> Columns:
-        size = self._critic_memory_size
+        size = self.sequences.critic_memory_size
         critic, target = self._make_zero_mem(sequences, self.m_size), self._make_zero_mem(sequences, size)
-        if self.stores_critic_memory and "critic_memory" in batch:
-            stored = self.m_size if self.memory.initial_state == "all" else size
+        if self.sequences.stores_critic_memory and "critic_memory" in batch:
+            stored = self.m_size if self.sequences.initial_state == "all" else size
             critic[:, :stored] = batch["critic_memory"][:, :stored]
             # With sequences of one step, the PyTorch build gives the target the memory from before that step.
-            skips_a_step = self.sequence_length == 1 and self.memory.initial_state == "value"
+            skips_a_step = self.sequences.length == 1 and self.sequences.initial_state == "value"
             target[:] = batch["critic_memory" if skips_a_step else "next_critic_memory"][:, :size]
-        length = np.array(self.sequence_length, np.int32)
+        length = np.array(self.sequences.length, np.int32)
         return {"critic_memory": critic, "target_memory": target, "target_length": length}
 
     def _propose(self, policy: PolicyOutput, batch: Batch) -> _Proposal:
@@ -138,23 +171,24 @@ class SACOptimizer(Optimizer):
         )
 
     def _score_action(
-        self, encoded: tf.Tensor, action: tf.Tensor, memory: tf.Tensor | None, taken: list[Estimates]
+        self, encoded: Encodings, action: tf.Tensor, memory: tf.Tensor | None, taken: list[Estimates]
     ) -> list[Estimates]:
         """Q1 and Q2 of a fresh continuous `action`, given their run over the actions `taken`."""
-        network, length = self.policy_network, self.sequence_length
+        network, length = self.policy_network, self.sequences.length
         memories = network.split_memory(memory)[1:]
         if memory is not None and self.numerics.branch_q_history:
             # Every step branches off the real history, as a sequence of one step.
             memories = [memories_before(first, q.memories, length) for first, q in zip(memories, taken)]
             length = 1
-        q_input = network.q_input(encoded, action)
-        return [tower(q_input, start, length) for tower, start in zip(network.q_towers, memories)]
+        return network.q_values(encoded, action, memories, length)
 
     def _next_values(self, batch: Batch) -> dict[str, tf.Tensor]:
         def run(columns: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
             return self.target_network(under(columns, "next_"), memory, length)
 
-        return run(batch, self._warm_up(batch, "target_memory", run), batch.get("target_length", 1)).by_signal
+        return run(
+            batch, self.sequences.start(batch, "target_memory", run), batch.get("target_length", 1)
+        ).by_signal
 
     def _q_losses(self, batch: Batch, taken: list[Estimates], rewards: Batch) -> list[tf.Tensor]:
         chosen = one_hot(batch["discrete_action"], self.behavior.branches) if self.behavior.branches else None
@@ -224,17 +258,18 @@ class SACOptimizer(Optimizer):
         return tf.add_n(losses)
 
     def _move_target(self, enabled: tf.Tensor) -> None:
-        tau = tf.where(enabled, self._tau, 0.0)
-        for name, weight in self._followed.items():
-            target = self.runtime.variables.by_name[TARGET_PREFIX + name]
-            target.assign((1 - tau) * target + tau * weight, read_value=False)
+        tau, variables = tf.where(enabled, self._hyperparameters.tau, 0.0), self.session.parameters.variables
+        for path, own in self._followed.items():
+            variables[own].assign((1 - tau) * variables[own] + tau * variables[path], read_value=False)
 
     def step(self, batch: Batch) -> Batch:
         network, mask = self.policy_network, batch["masks"]
         rewards = {name: signal.scale(signal.unscaled(batch)) for name, signal in self.signals.items()}
         proposal = self._propose(self._run_policy(batch), batch)
-        encoded, memory = network.encoder(batch), self._warm_up(batch, "critic_memory", network)
-        values, *taken = network.towers(encoded, batch.get("continuous_action"), memory, self.sequence_length)
+        encoded, memory = network.encode(batch), self.sequences.start(batch, "critic_memory", network)
+        values, *taken = network.towers(
+            encoded, batch.get("continuous_action"), memory, self.sequences.length
+        )
         fresh = (
             taken if proposal.action is None else self._score_action(encoded, proposal.action, memory, taken)
         )

@@ -6,24 +6,31 @@ from functools import cached_property
 
 import numpy as np
 
+from mlagents_tf.algorithms.registry import register
 from mlagents_tf.algorithms.sac.cadence import Cadence
-from mlagents_tf.algorithms.sac.optimizer import SACOptimizer
+from mlagents_tf.algorithms.sac.optimizer import THREADED_WORK, SACOptimizer
 from mlagents_tf.algorithms.trainer import Evaluation, Trainer
 from mlagents_tf.config.schema import SACSettings
 from mlagents_tf.core.types import State
-from mlagents_tf.data.columns import Columns
+from mlagents_tf.data.columns import Columns, sensor_names
 from mlagents_tf.data.trajectories import Trajectories
 
 _KEPT_WHEN_FULL = 0.8
 
 
+@register("sac")
 class SACTrainer(Trainer[SACOptimizer]):
     optimizer_class = SACOptimizer
+    is_on_policy, squashes_actions, threaded_work = False, True, THREADED_WORK
 
     @property
     def _hyperparameters(self) -> SACSettings:
         assert isinstance(self.settings.hyperparameters, SACSettings)
         return self.settings.hyperparameters
+
+    @property
+    def saves_replay_buffer(self) -> bool:
+        return self._hyperparameters.save_replay_buffer
 
     @cached_property
     def _cadence(self) -> Cadence:
@@ -38,8 +45,11 @@ class SACTrainer(Trainer[SACOptimizer]):
             return trajectories
         columns = {**trajectories.columns, "done": trajectories.at_last_rows(trajectories.terminated)}
         final = dict(trajectories.final)
-        if not self.numerics.keep_timeout_observation:  # D5, which spares a vector of size 1.
-            for name in [name for name in final if final[name].shape[1:] != (1,)]:
+        if not self.numerics.keep_timeout_observation:
+            # At a time limit, the official trainers use the last observation as its own successor (D5). The
+            # TensorFlow ones spare the vectors if those are one number in all.
+            spared = sensor_names(self.behavior, "vector") if self.behavior.vector_size == 1 else ()
+            for name in final.keys() - spared:
                 final[name] = final[name].copy()
                 final[name][timed_out] = columns[name][trajectories.ends[timed_out] - 1]
         return dataclasses.replace(trajectories, columns=columns, final=final)
@@ -53,7 +63,7 @@ class SACTrainer(Trainer[SACOptimizer]):
     def _update_networks(self, count: int) -> list[Columns]:
         optimizer = self.optimizer
         batch = self.buffer.batch(
-            self._sample_starts(count), optimizer.program.placeholders, optimizer.memory.burn_in
+            self._sample_starts(count), optimizer.program.placeholders, self._sequences.burn_in
         )
         if self.behavior.continuous:
             batch["noise"] = self.rng.standard_normal(
@@ -90,7 +100,7 @@ class SACTrainer(Trainer[SACOptimizer]):
                 results += cloning.update(self.step, self.rng)
         self._truncate()
         for _ in range(due.signal_updates):
-            for signal in self.optimizer.learned_signals.values():
+            for signal in self.optimizer.signals.learned.values():
                 results.append(self._update_signal(signal, self._sample_starts(1)))
         return results
 

@@ -1,18 +1,15 @@
 """Curiosity (Pathak et al. 2017): the reward is a forward model's error in a learned feature space."""
 
-import itertools
-
 import tensorflow as tf
 
 from mlagents_tf.algorithms.reductions import mean_over_valid
-from mlagents_tf.algorithms.signals.base import LearnedSignal, Workbench, action_features
+from mlagents_tf.algorithms.signals.base import LearnedSignal, action_features
+from mlagents_tf.algorithms.signals.context import BuildContext
 from mlagents_tf.config.schema import CuriositySettings
 from mlagents_tf.data.columns import ACTIONS, observation_names, under
-from mlagents_tf.engine.adam import Adam, minimize
+from mlagents_tf.engine.adam import minimize
 from mlagents_tf.engine.inputs import Batch, column_placeholders
-from mlagents_tf.formats.legacy.names import numbered
-from mlagents_tf.networks.encoders import CameraEncoder, join
-from mlagents_tf.networks.layers import Dense, DenseStack, swish
+from mlagents_tf.networks.layers import Dense, join, swish
 
 _HIDDEN_UNITS = 256
 _FORWARD_WEIGHT, _INVERSE_WEIGHT = 2.0, 8.0
@@ -21,49 +18,29 @@ _FORWARD_WEIGHT, _INVERSE_WEIGHT = 2.0, 8.0
 class Curiosity(LearnedSignal):
     label = "Curiosity"
 
-    def __init__(self, bench: Workbench, settings: CuriositySettings) -> None:
-        super().__init__(bench, settings)
-        store, scope, behavior = bench.runtime.variables, bench.names.scope, bench.behavior
-        width = settings.encoding_size
-        self._cameras = [
-            CameraEncoder(
-                store,
-                scope,
-                f"curiosity_stream_{i}_visual_obs_encoder",
-                shape,
-                bench.camera_encoder(shape, settings),
-                width,
-                1,
-            )
-            for i, shape in enumerate(behavior.cameras)
+    def __init__(self, context: BuildContext, settings: CuriositySettings) -> None:
+        store, behavior = context.root / "curiosity", context.behavior
+        self._body = context.family.curiosity(store, context.spec, settings.network_settings)
+        features, actions = self._body.output_size, behavior.continuous + sum(behavior.branches)
+        self._inverse_hidden = Dense(store / "inverse_hidden", 2 * features, _HIDDEN_UNITS, "model_hidden")
+        self._continuous_head = (
+            Dense(store / "continuous_head", _HIDDEN_UNITS, behavior.continuous)
+            if behavior.continuous
+            else None
+        )
+        self._branch_heads = [
+            Dense(store / f"branch_head_{index}", _HIDDEN_UNITS, size)
+            for index, size in enumerate(behavior.branches)
         ]
-        self._vector = None
-        if behavior.vector_size:
-            self._vector = DenseStack(
-                store, f"{scope}curiosity_vector_obs_encoder", behavior.vector_size, width, 2
-            )
+        self._forward_hidden = Dense(
+            store / "forward_hidden", features + actions, _HIDDEN_UNITS, "model_hidden"
+        )
+        self._forward_output = Dense(store / "forward_output", _HIDDEN_UNITS, features)
+        self._adam = context.adam("curiosity", store.prefix)
+
         observations = observation_names(behavior)
-        features = width * len(observations)
-
-        numbers = itertools.count()
-
-        def dense(input_size: int, output_size: int) -> Dense:
-            return Dense(store, scope + numbered("dense", next(numbers)), input_size, output_size)
-
-        self._inverse_hidden = dense(2 * features, _HIDDEN_UNITS)
-        self._continuous_head = dense(_HIDDEN_UNITS, behavior.continuous) if behavior.continuous else None
-        self._branch_heads = [dense(_HIDDEN_UNITS, size) for size in behavior.branches]
-        self._forward_hidden = dense(features + behavior.continuous + sum(behavior.branches), _HIDDEN_UNITS)
-        self._forward_output = dense(_HIDDEN_UNITS, features)
-
-        self._adam = Adam(store, bench.names, store.weights(f"{scope}curiosity_", f"{scope}dense"))
-        self._learning_rate = settings.learning_rate
-        self.reward_inputs = (*observations, *(f"next_{name}" for name in observations), *ACTIONS)
-        self._prepare_updates(column_placeholders(behavior, (*self.reward_inputs, "masks")))
-
-    def _encode(self, batch: Batch) -> tf.Tensor:
-        parts = [camera(batch[f"visual_obs{i}"]) for i, camera in enumerate(self._cameras)]
-        return join([*parts, self._vector(batch["vector_obs"])] if self._vector else parts)
+        inputs = (*observations, *(f"next_{name}" for name in observations), *ACTIONS)
+        super().__init__(context, store, settings, inputs, column_placeholders(behavior, (*inputs, "masks")))
 
     def _forward_error(self, features: tf.Tensor, next_features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         predicted = self._forward_output(swish(self._forward_hidden(join([features, actions]))))
@@ -71,7 +48,7 @@ class Curiosity(LearnedSignal):
 
     def _inverse_error(self, features: tf.Tensor, next_features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         hidden = swish(self._inverse_hidden(join([features, next_features])))
-        continuous, errors = self._bench.behavior.continuous, []
+        continuous, errors = self._context.behavior.continuous, []
         if self._continuous_head:
             errors.append(tf.square(self._continuous_head(hidden) - actions[:, :continuous]))
         if self._branch_heads:
@@ -81,9 +58,9 @@ class Curiosity(LearnedSignal):
 
     def _transition(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         return (
-            self._encode(batch),
-            self._encode(under(batch, "next_")),
-            action_features(batch, self._bench.behavior),
+            self._body(batch).outputs,
+            self._body(under(batch, "next_")).outputs,
+            action_features(batch, self._context.behavior),
         )
 
     def unscaled(self, batch: Batch) -> tf.Tensor:

@@ -4,16 +4,17 @@ import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.algorithms.reductions import mean_over_valid
-from mlagents_tf.algorithms.signals.base import LearnedSignal, Workbench, action_features
+from mlagents_tf.algorithms.signals.base import LearnedSignal, action_features
+from mlagents_tf.algorithms.signals.context import BuildContext
 from mlagents_tf.config.schema import GAILSettings
 from mlagents_tf.data.columns import ACTIONS, Columns, observation_names, prefixed, under
-from mlagents_tf.engine.adam import Adam, minimize
+from mlagents_tf.engine.adam import minimize
+from mlagents_tf.engine.initializers import filled
 from mlagents_tf.engine.inputs import Batch, column_placeholders, placeholder
-from mlagents_tf.engine.parameters import filled, variance_scaling
-from mlagents_tf.networks.encoders import CameraEncoder, join
-from mlagents_tf.networks.layers import Dense, swish
+from mlagents_tf.networks.body import Encoded
+from mlagents_tf.networks.layers import Dense, join
 
-_HIDDEN_UNITS = 128
+_CODE_SIZE = 128
 _EPSILON = 1e-7
 _PENALTY_WEIGHT = 10.0
 _KL_TARGET, _BETA_STEP = 0.5, 0.0005
@@ -23,54 +24,35 @@ _PASSES = ("expert", "policy", "mixed")
 class GAIL(LearnedSignal):
     label = "GAIL"
 
-    def __init__(self, bench: Workbench, settings: GAILSettings) -> None:
-        super().__init__(bench, settings)
-        store, scope, behavior = bench.runtime.variables, bench.names.scope, bench.behavior
-        self._settings = settings
-        self.demonstrations = bench.load_demonstrations(
-            settings.demo_path, needs_actions=settings.use_actions
+    def __init__(self, context: BuildContext, settings: GAILSettings) -> None:
+        store, behavior, self._settings = context.root / "gail", context.behavior, settings
+        self.demonstrations = context.demonstrations.load(
+            settings.demo_path, context.sequence_length, needs_actions=settings.use_actions
         )
         masks = self.demonstrations["masks"]
         self._usable_rows = (
-            np.flatnonzero(masks) if bench.numerics.clean_demonstrations else np.arange(len(masks))
+            np.flatnonzero(masks) if context.numerics.clean_demonstrations else np.arange(len(masks))
         )
 
-        width = settings.encoding_size
-        self._cameras = [
-            CameraEncoder(
-                store,
-                scope,
-                f"gail_stream_{i}_visual_obs_encoder",
-                shape,
-                bench.camera_encoder(shape, settings),
-                width,
-                1,
-            )
-            for i, shape in enumerate(behavior.cameras)
-        ]
-        self._input_size = behavior.vector_size + width * len(self._cameras)
-        self.reward_inputs = observation_names(behavior)
-        if settings.use_actions:
-            self._input_size += behavior.continuous + sum(behavior.branches) + 1
-            self.reward_inputs += (*ACTIONS, "done")
-        model = f"{scope}GAIL_model/gail"
-        self._hidden = [
-            Dense(store, f"{model}_d_hidden_1", self._input_size, _HIDDEN_UNITS),
-            Dense(store, f"{model}_d_hidden_2", _HIDDEN_UNITS, _HIDDEN_UNITS),
-        ]
-        self._estimate = Dense(store, f"{model}_d_estimate", _HIDDEN_UNITS, 1)
+        reward_inputs = (*observation_names(behavior), *((*ACTIONS, "done") if settings.use_actions else ()))
+        extra_size = behavior.continuous + sum(behavior.branches) + 1 if settings.use_actions else 0
+        self._body = context.family.discriminator(
+            store, context.spec, settings.network_settings, extra_size, context.policy.normalizer
+        )
+        self._input_size, width = self._body.encoder.output_size + extra_size, self._body.output_size
+        self._estimate = Dense(store / "estimate", _CODE_SIZE if settings.use_vail else width, 1)
 
-        inputs = column_placeholders(behavior, (*self.reward_inputs, "masks"))
-        inputs |= column_placeholders(behavior, self.reward_inputs, "expert_")
+        inputs = column_placeholders(behavior, (*reward_inputs, "masks"))
+        inputs |= column_placeholders(behavior, reward_inputs, "expert_")
         self._expert_names = list(under(inputs, "expert_"))
         inputs["mix"] = placeholder("mix", None, self._input_size)
         if settings.use_vail:
-            self._code = Dense(store, f"{model}_z_mean", _HIDDEN_UNITS, _HIDDEN_UNITS, variance_scaling(0.01))
-            self._sigma = store.get(f"{scope}gail_sigma_vail", (_HIDDEN_UNITS,), filled(1))
-            self._beta = store.get(f"{scope}gail_beta", (), filled(1), "state")
-            inputs |= {f"noise_{name}": placeholder(f"noise_{name}", None, _HIDDEN_UNITS) for name in _PASSES}
-        self._adam = Adam(store, bench.names, store.weights(f"{scope}gail_", f"{scope}GAIL_model/"))
-        self._prepare_updates(inputs)
+            self._code = Dense(store / "code", width, _CODE_SIZE, "bottleneck")
+            self._sigma = store.get("sigma", (_CODE_SIZE,), filled(1))
+            self._beta = store.get("beta", (), filled(1), "state")
+            inputs |= {f"noise_{name}": placeholder(f"noise_{name}", None, _CODE_SIZE) for name in _PASSES}
+        self._adam = context.adam("gail", store.prefix)
+        super().__init__(context, store, settings, reward_inputs, inputs)
 
     def expert_batch(self, rows: np.ndarray) -> Columns:
         return prefixed({name: self.demonstrations[name][rows] for name in self._expert_names}, "expert_")
@@ -80,23 +62,20 @@ class GAIL(LearnedSignal):
         drawn["mix"] = rng.random((rows, self._input_size), np.float32)
         if self._settings.use_vail:
             drawn |= {
-                f"noise_{name}": rng.standard_normal((rows, _HIDDEN_UNITS), np.float32) for name in _PASSES
+                f"noise_{name}": rng.standard_normal((rows, _CODE_SIZE), np.float32) for name in _PASSES
             }
         return drawn
 
     def _features(self, batch: Batch) -> tf.Tensor:
-        """[N, input size]: the vector first, unlike every other encoder."""
-        parts = [camera(batch[f"visual_obs{i}"]) for i, camera in enumerate(self._cameras)]
-        if (vector := batch.get("vector_obs")) is not None:
-            normalizer = self._bench.policy.normalizer
-            parts.insert(0, normalizer(vector) if normalizer else vector)
+        """[N, input size]: the encoded observation, then with `use_actions` the action and `done`."""
+        parts = [self._body.encoder(batch).features]
         if self._settings.use_actions:
-            parts += [action_features(batch, self._bench.behavior), batch["done"][:, None]]
+            parts += [action_features(batch, self._context.behavior), batch["done"][:, None]]
         return join(parts)
 
     def _discriminate(self, features: tf.Tensor, noise: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """The [N] probability that a row is the expert's, and the [N, 128] code that it was judged by."""
-        code = swish(self._hidden[1](swish(self._hidden[0](features))))
+        code = self._body.trunk(Encoded(features)).outputs
         if self._settings.use_vail:
             code = self._code(code)
         return tf.sigmoid(self._estimate(code if noise is None else code + self._sigma * noise))[:, 0], code
@@ -111,7 +90,7 @@ class GAIL(LearnedSignal):
             self._discriminate(features, batch.get(f"noise_{name}"))
             for name, features in zip(_PASSES, (expert_features, policy_features, mixed_features))
         )
-        mask = batch["masks"] if self._bench.numerics.clean_demonstrations else tf.ones_like(policy)
+        mask = batch["masks"] if self._context.numerics.clean_demonstrations else tf.ones_like(policy)
         slope = tf.gradients(mixed, mixed_features)[0]
         penalty = tf.square(tf.sqrt(tf.reduce_sum(tf.square(slope), axis=1) + _EPSILON) - 1)
         confusion = -tf.math.log(expert + _EPSILON) - _log_complement(policy)
@@ -128,7 +107,7 @@ class GAIL(LearnedSignal):
             )
             loss += self._beta * (kl - _KL_TARGET)
             results["losses/gail_kl"] = kl
-        finite = minimize([(self._adam, loss)], self._settings.learning_rate)
+        finite = minimize([(self._adam, loss)], self._learning_rate)
         if self._settings.use_vail:
             change = tf.where(finite, _BETA_STEP * (kl - _KL_TARGET), 0.0)
             self._beta.assign(tf.maximum(self._beta + change, _EPSILON), read_value=False)

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from mlagents_tf.core.types import SavedPolicy
 from mlagents_tf.engine.inputs import placeholder
-from mlagents_tf.formats.saved_network import NamedConstants, build_network
+from mlagents_tf.formats.saved_network import build_network
 
 
 def build_legacy_graph(policy: SavedPolicy) -> tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]:
@@ -13,7 +13,7 @@ def build_legacy_graph(policy: SavedPolicy) -> tuple[dict[str, tf.Tensor], dict[
     A hybrid policy, which the legacy trainer lacked, has Unity's later action names in place of `action`.
     """
     spec, behavior = policy.spec, policy.spec.behavior
-    network = build_network(policy, NamedConstants)
+    network = build_network(policy, keeps_names=True)
     inputs = {
         f"visual_obs{index}": placeholder(f"visual_observation_{index}", None, *shape)
         for index, shape in enumerate(behavior.cameras)
@@ -24,7 +24,7 @@ def build_legacy_graph(policy: SavedPolicy) -> tuple[dict[str, tf.Tensor], dict[
         inputs["action_mask"] = placeholder("action_masks", None, sum(behavior.branches))
     if spec.memory_size:
         inputs["memory"] = placeholder("recurrent_in", None, spec.memory_size)
-    if spec.memory_size and behavior.branches:
+    if spec.reads_previous_action:
         inputs["prev_action"] = placeholder("prev_action", None, len(behavior.branches), dtype=tf.int32)
     result = network(inputs, inputs.get("memory"), 1)
 
@@ -34,8 +34,7 @@ def build_legacy_graph(policy: SavedPolicy) -> tuple[dict[str, tf.Tensor], dict[
         inputs["noise"] = tf.compat.v1.placeholder_with_default(drawn, gaussian.mean.shape, "epsilon")
         sample = gaussian.sample(inputs["noise"])
         outputs["continuous_actions" if result.discrete else "action"] = network.finish(sample)
-        log_probs = gaussian.squashed_log_probs if spec.trainer == "sac" else gaussian.log_probs
-        outputs["action_probs"] = log_probs(sample)
+        outputs["action_probs"] = network.log_probs(gaussian, sample)
     if result.discrete:
         outputs["discrete_actions" if gaussian else "action"] = result.discrete.log_probs
     if result.memories is not None:

@@ -27,7 +27,7 @@ _GRU_CANDIDATE = "lstm_policy/rnn/gru_cell/candidate/bias"
 class NetworkShape:
     """All of a `PolicySpec` but the sensors, of which the weights give only totals."""
 
-    trainer: Literal["ppo", "sac"]
+    trainer: str
     hidden_units: int
     num_layers: int
     normalize: bool
@@ -55,6 +55,7 @@ class NetworkShape:
             self.vis_encode_type,
             self.memory_size,
             self.cell,
+            squashed=self.trainer == "sac",
         )
 
     def flat_sizes(self, cameras: Sequence[tuple[int, ...]]) -> list[int]:
@@ -113,7 +114,7 @@ def trainer_of(names: Sequence[str]) -> Literal["ppo", "sac"]:
     return "sac" if any(name in names for name in signs) else "ppo"
 
 
-def infer_shape(weights: Weights, trainer: Literal["ppo", "sac"]) -> NetworkShape:
+def infer_shape(weights: Weights, trainer: str) -> NetworkShape:
     """Raises LookupError if `weights` are not those of a policy."""
     cameras = _camera_kinds(weights)
     is_joint = f"{JOINT_ENCODER}/hidden_0/kernel" in weights

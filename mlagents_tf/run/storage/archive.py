@@ -48,7 +48,7 @@ class Archive:
             start = "starts from step 0" if behavior.trains else "plays untrained"
             logger.warning("%s has no checkpoint in %s, and %s.", behavior.name, self._folder.path, start)
         if source:
-            warm_start(behavior, source)
+            warm_start(behavior.trainer, behavior.name, source)
 
     def open(self, config: Config, behaviors: Iterable[str]) -> None:
         """Record the configuration, again whenever a behavior joins. Only now does --force remove a run."""

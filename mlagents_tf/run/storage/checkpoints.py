@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.algorithms.restoring import FORMAT_NAME, FORMAT_VERSION
 from mlagents_tf.core.errors import DivergedError, InputError, SaveError
 from mlagents_tf.core.files import PARTIAL_SUFFIX, commit
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import State
-from mlagents_tf.engine.runtime import Runtime
+from mlagents_tf.data.columns import Columns
+from mlagents_tf.formats.checkpoint import FORMAT_NAME, FORMAT_VERSION, STEP_NAME
 from mlagents_tf.formats.locate import step_in_name
 from mlagents_tf.formats.saver import (
     LIST_NAME,
@@ -28,6 +28,7 @@ from mlagents_tf.formats.saver import (
     listed_checkpoints,
     read_tensors,
     write_checkpoint_list,
+    write_tensors,
 )
 from mlagents_tf.run.storage.checkpoint_files import (
     UNREADABLE,
@@ -123,10 +124,10 @@ def newest_checkpoint(folder: Path) -> Checkpoint:
     )
 
 
-def save_checkpoint(folder: Path, runtime: Runtime, step: int, state: State) -> Path:
+def save_checkpoint(folder: Path, tensors: Columns, state: State) -> Path:
     """Make the weights and `state` the current checkpoint. On any failure, the folder's are as they were."""
-    runtime.write({"global_step": step})
-    if not all(np.isfinite(value).all() for value in runtime.read().values()):
+    step = int(tensors[STEP_NAME])
+    if not all(np.isfinite(value).all() for value in tensors.values()):
         raise DivergedError(f"The weights are no longer finite, so they were not saved in {folder}.")
     listed = _listed(folder)
     older = [
@@ -138,7 +139,7 @@ def save_checkpoint(folder: Path, runtime: Runtime, step: int, state: State) -> 
     prefix = next(each for each in names if each not in older and (is_ours(each) or _is_free(each)))
     entries = {"format_version": STATE_VERSION, "step": step, "model": _model_name(folder, step)}
     try:
-        _write(prefix, runtime, entries | state)
+        _write(prefix, tensors, entries | state)
         write_checkpoint_list(folder, [prefix, *older])
     except (OSError, tf.errors.OpError) as error:
         with suppress(OSError):
@@ -162,12 +163,12 @@ def _model_name(folder: Path, step: int) -> str | None:
     return path.name if not path.exists() or path in map(model_path, our_checkpoints(folder)) else None
 
 
-def _write(prefix: Path, runtime: Runtime, state: State) -> None:
+def _write(prefix: Path, tensors: Columns, state: State) -> None:
     remove_files(prefix)
     write_tree(state_path(prefix), state)
     temporary = prefix.with_name(f".model{PARTIAL_SUFFIX}")
     try:
-        runtime.save(temporary)
+        write_tensors(temporary, tensors)
         for written, final in zip(bundle_files(temporary), bundle_files(prefix)):
             commit(written, final)
     finally:

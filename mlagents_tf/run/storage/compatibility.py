@@ -9,24 +9,23 @@ from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, State
 
-_FREE_TO_CHANGE = ("deterministic", "goal_conditioning_type", "burn_in_ratio")
+_FREE_TO_CHANGE = (
+    "deterministic",
+    "goal_conditioning_type",
+    "burn_in_ratio",
+    "initial_state",
+    "reward_signals",
+)
 _SENSOR_ORDER = "the order of the sensors"
-_SIGNAL_SHAPE = ("encoding_size", "network_settings", "use_actions", "use_vail")
 
 
 def network_record(settings: BehaviorSettings) -> State:
     """The settings that decide which variables there are, and what the buffer's rows mean."""
     dumped = dump_behavior(settings)
-    signals = dumped["reward_signals"]
     return {
         "trainer_type": settings.trainer_type,
         "network_settings": dumped["network_settings"],
-        "reward_signals": ", ".join(signals),
-        **{
-            f"reward_signals.{name}": {key: signal[key] for key in _SIGNAL_SHAPE if key in signal}
-            for name, signal in signals.items()
-        },
-        "behavioral_cloning": "on" if settings.behavioral_cloning else None,
+        "reward_signals": ", ".join(settings.reward_signals),  # Their order numbers a checkpoint's scalars.
     }
 
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from mlagents_tf.core.errors import MlAgentsError
 from mlagents_tf.core.types import SavedPolicy
-from mlagents_tf.engine.startup import import_tensorflow
 
 _LOWEST_PRIORITY = 19
 
@@ -28,7 +27,6 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(_LOWEST_PRIORITY)
     answers, sys.stdout = sys.stdout.buffer, sys.stderr  # Whatever a library prints is no answer.
-    import_tensorflow()
     with suppress(EOFError):  # The trainer has ended.
         while True:
             pickle.dump(convert(pickle.load(sys.stdin.buffer)), answers)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mlagents_tf.algorithms.restoring import restore_variables
+from mlagents_tf.algorithms.restoring import restore_parameters
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name, split_team
@@ -108,7 +108,7 @@ class SavedRun:
         trainer, prefix = behavior.trainer, checkpoint.prefix
         if checkpoint.state:
             require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(behavior.spec))
-        restore_variables(trainer.optimizer, checkpoint.tensors, str(prefix))
+        restore_parameters(trainer.optimizer, checkpoint.tensors, str(prefix), _saved_signals(checkpoint))
         if checkpoint.state:
             behavior.load_state(checkpoint.state["behavior"])
         else:
@@ -122,6 +122,11 @@ class SavedRun:
 def _by_behavior(folders: list[Path]) -> dict[str, Path]:
     """The first folder of each name. Some releases of ML-Agents put the team in it."""
     return {split_team(folder.name)[0]: folder for folder in reversed(folders)}
+
+
+def _saved_signals(checkpoint: Checkpoint) -> list[str]:
+    """In the order of the config that it was saved with. Empty if the legacy trainer wrote it."""
+    return checkpoint.state["network"]["reward_signals"].split(", ") if checkpoint.state else []
 
 
 def _was_cut_off(checkpoint: Checkpoint) -> bool:
@@ -151,10 +156,14 @@ def _may_have_misread_images(checkpoint: Checkpoint) -> bool:
 
 def _restore_buffer(behavior: Behavior, checkpoint: Checkpoint) -> None:
     trainer, prefix = behavior.trainer, checkpoint.prefix
-    if checkpoint.state and read_buffer(buffer_path(prefix), trainer.buffer):
+    # An on-policy buffer holds returns for the signals that it was collected with, and no others.
+    is_usable = not trainer.is_on_policy or trainer.optimizer.signals.keys() <= set(
+        _saved_signals(checkpoint)
+    )
+    if checkpoint.state and is_usable and read_buffer(buffer_path(prefix), trainer.buffer):
         return
     trainer.drop()  # Its links point at rows that are not there.
-    if behavior.settings.trainer_type == "ppo":  # It must not learn from an earlier policy's steps.
+    if trainer.is_on_policy:
         return
     for earlier in earlier_checkpoints(prefix) if checkpoint.state else ():
         if read_buffer(buffer_path(earlier), trainer.buffer):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mlagents_tf.config.schema import SACSettings
 from mlagents_tf.core.errors import DivergedError, ExportError, MlAgentsError, SaveError, describe_error
 from mlagents_tf.core.types import State
 from mlagents_tf.export.exporter import export_onnx
@@ -80,7 +79,7 @@ class Saver:
             "with_buffer": _saves_buffer(behavior, at_exit),
         }
         write_policy_file(folder, trainer.actor.spec, behavior.unity_package)
-        prefix = save_checkpoint(folder, trainer.runtime, behavior.step, state)
+        prefix = save_checkpoint(folder, trainer.checkpoint_tensors(), state)
         behavior.saved_step = behavior.step
         self.with_checkpoint.add(behavior.name)
         return prefix
@@ -123,19 +122,18 @@ def _noting(failures: list[MlAgentsError]) -> Iterator[None]:
         failures.append(SaveError(f"{describe_error(error)} Once the disk can be written to, --resume."))
 
 
-def _asks_for_buffer(behavior: Behavior) -> bool:
-    hyperparameters = behavior.settings.hyperparameters
-    return isinstance(hyperparameters, SACSettings) and hyperparameters.save_replay_buffer
-
-
 def _saves_buffer(behavior: Behavior, at_exit: bool) -> bool:
     if behavior.has_diverged:  # What made a loss diverge may be in the buffer.
         return False
-    return at_exit or _asks_for_buffer(behavior) or behavior.settings.trainer_type == "ppo"
+    return at_exit or behavior.trainer.saves_replay_buffer or behavior.trainer.is_on_policy
 
 
 def _save_legacy_buffer(behavior: Behavior, folder: Path) -> None:
     spec, trainer = behavior.spec, behavior.trainer
-    if _asks_for_buffer(behavior) and not behavior.has_diverged and not (spec.continuous and spec.branches):
+    if (
+        behavior.trainer.saves_replay_buffer
+        and not behavior.has_diverged
+        and not (spec.continuous and spec.branches)
+    ):
         path = folder / legacy_buffer.FILE_NAME
         legacy_buffer.write_legacy_buffer(path, trainer.buffer, spec, trainer.numerics.release)

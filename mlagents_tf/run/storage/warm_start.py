@@ -1,66 +1,85 @@
 """`--initialize-from` and `init_path`: a new run that starts from another's weights."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from mlagents_tf.algorithms.sac.network import TARGET_PREFIX
+from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PolicySpec
-from mlagents_tf.formats.sources import load_policy
-from mlagents_tf.networks.normalizer import VARIABLE_NAMES
-from mlagents_tf.run.behavior import Behavior
+from mlagents_tf.formats.checkpoint import checkpoint_names
+from mlagents_tf.formats.legacy.shapes import NetworkShape
+from mlagents_tf.formats.sources import read_source, with_sensors
+from mlagents_tf.networks.policy import POLICY
 
 logger = logging.getLogger(__name__)
 
 
-def warm_start(behavior: Behavior, source: Path) -> None:
-    """The policy must fit. Critics and reward signals come along where their shapes do."""
-    actor, store = behavior.trainer.actor, behavior.trainer.runtime.variables
-    policy = load_policy(source, behavior=behavior.name, sensors=behavior.spec.sensors)
-    others = [name for name in store.weights("") if name not in actor.variable_names]
-    values = {
-        name: policy.weights[name]
-        for name in (*actor.variable_names, *others)
-        if name in policy.weights and np.shape(policy.weights[name]) == store.places[name].shape
+def warm_start(trainer: Trainer, name: str, path: Path) -> None:
+    """The policy's settings and actions must be the same. Each layer then comes along if its shape fits."""
+    spec, parameters = trainer.actor.spec, trainer.session.parameters
+    source = read_source(path, name)
+    changed_sensors = source.shape.mismatch(spec.behavior.sensors)
+    weights = source.weights if changed_sensors else with_sensors(source, spec.behavior.sensors).weights
+    names = checkpoint_names(spec, parameters.places)
+    own = [each for each in parameters.places if each.startswith(f"{POLICY}/")]
+    others = [each for each in parameters.paths("weight") if each not in own]
+    fresh = {
+        _layer(each)
+        for each in (*own, *others)
+        if names[each] not in weights or np.shape(weights[names[each]]) != parameters.places[each].shape
     }
-    saved, own = _outline(policy.spec), _outline(actor.spec)
-    changed = [key for key in own if None not in (saved[key], own[key]) and saved[key] != own[key]]
-    misfits = [f"its {key} is {saved[key]}, not {own[key]}" for key in changed]
-    if not misfits and (missing := [name for name in actor.variable_names if name not in values]):
-        misfits = [f"its {missing[0]} is missing or has another shape"]
-    if misfits:
+    fresh_in_policy = [layer for layer in dict.fromkeys(map(_layer, own)) if layer in fresh]
+    faults = list(_differences(source.shape, spec))
+    if not faults and fresh_in_policy and not changed_sensors:
+        faults = [f"its {fresh_in_policy[0]} is missing or has another shape"]
+    if faults:
         raise InputError(
-            f"{behavior.name} cannot start from {source}: {'; '.join(misfits)}. "
-            "Use the network_settings, trainer_type, sensors and actions that it was trained with."
+            f"{name} cannot start from {path}: {'; '.join(faults)}. "
+            "Use the network_settings, trainer_type and actions that it was trained with."
         )
-    # SAC's target follows the normaliser and the value network, so it must not start unrelated to them.
-    for name in [name for name in values if TARGET_PREFIX + name in store.places]:
-        if name in VARIABLE_NAMES or TARGET_PREFIX + name not in values:
-            values[TARGET_PREFIX + name] = values[name]
-    behavior.trainer.runtime.write(values)
+    values = {each: weights[names[each]] for each in (*own, *others) if _layer(each) not in fresh}
+    trainer.session.write(values)
+    trainer.optimizer.follow_loaded(list(values))
+    loaded = sum(each in values for each in others)
     logger.info(
-        "%s: starting from the policy in %s, and %d of its %d other weights.",
-        behavior.name,
-        source,
-        sum(name in values for name in others),
-        len(others),
+        "%s: starting from the policy in %s, and %d of its %d other weights.", name, path, loaded, len(others)
     )
+    if changed_sensors:
+        logger.warning(
+            "%s has other observations than %s (%s), so these parts of its policy start afresh: %s.",
+            name,
+            path,
+            changed_sensors,
+            ", ".join(fresh_in_policy) or "none",
+        )
 
 
-def _outline(spec: PolicySpec) -> dict[str, object]:
-    """What two policies must share, under the config's names. None where a setting shapes nothing."""
+def _layer(path: str) -> str:
+    """A kernel goes with its bias, and a normaliser's three parameters go together."""
+    layer, _, last = path.rpartition("/")
+    return layer if last in ("kernel", "bias", "count", "mean", "squares") else path
+
+
+def _differences(saved: NetworkShape, spec: PolicySpec) -> Iterator[str]:
+    """Under the config's names. A setting that shapes nothing on either side is left out."""
     behavior = spec.behavior
-    return {
-        # Both trainers have the same discrete policy, but squash and spread continuous actions differently.
-        "trainer_type": spec.trainer if behavior.continuous else None,
-        "number of continuous actions": behavior.continuous,
-        "list of discrete branches": list(behavior.branches),
-        "hidden_units": spec.hidden_units,
-        "num_layers": max(spec.num_layers, 1),
-        "normalize": spec.normalize if behavior.vector_size else None,
-        "vis_encode_type": spec.vis_encode_type if behavior.cameras else None,
-        "memory_size": spec.memory_size,
-        "cell": spec.cell if spec.memory_size else None,
+    pairs: dict[str, tuple[object, object]] = {
+        "number of continuous actions": (saved.continuous, behavior.continuous),
+        "list of discrete branches": (list(saved.branches), list(behavior.branches)),
+        "hidden_units": (saved.hidden_units, spec.hidden_units),
+        "num_layers": (saved.num_layers, spec.num_layers),
+        "memory_size": (saved.memory_size, spec.memory_size),
     }
+    # Every algorithm has the same discrete policy, but they squash and spread continuous actions differently.
+    if saved.continuous and behavior.continuous and saved.spec(()).squashed != spec.squashed:
+        pairs["trainer_type"] = saved.trainer, spec.trainer
+    if saved.vector_size != 0 and behavior.vector_size:
+        pairs["normalize"] = saved.normalize, spec.normalize
+    if saved.channels and behavior.cameras:
+        pairs["vis_encode_type"] = saved.vis_encode_type, spec.vis_encode_type
+    if saved.memory_size and spec.memory_size:
+        pairs["cell"] = saved.cell, spec.cell
+    return (f"its {key} is {was}, not {now}" for key, (was, now) in pairs.items() if was != now)

@@ -8,25 +8,27 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
-from mlagents_tf.algorithms.restoring import restore_variables
-from mlagents_tf.algorithms.sac.trainer import SACTrainer
+from mlagents_tf.algorithms.registry import trainer_class
+from mlagents_tf.algorithms.restoring import restore_parameters
 from mlagents_tf.algorithms.signals.cloning import LOSS_TAG, Cloning
 from mlagents_tf.algorithms.signals.gail import GAIL
+from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.data.columns import Columns, observation_names, prefixed, take, under
+from mlagents_tf.data.returns import normalize_advantages
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.engine.program import Engine
+from mlagents_tf.formats.checkpoint import checkpoint_names
 from mlagents_tf.formats.legacy.fields import from_legacy_fields, to_legacy_fields
 from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
-from mlagents_tf.networks.normalizer import VARIABLE_NAMES
 from mlagents_tf.tools.parity.cases import Case
 
 
 def replay(case: Case, engine: Engine) -> Columns:
     """The datasets of `expected.h5`, computed without reading it."""
-    trainer_class = PPOTrainer if case.settings.trainer_type == "ppo" else SACTrainer
-    trainer = trainer_class(case.behavior, case.settings, 0, engine, allow_gpu=False)
+    trainer = trainer_class(case.settings.trainer_type)(
+        case.behavior, case.settings, 0, engine, allow_gpu=False
+    )
     with closing(trainer):
         try:
             return _Replay(case, trainer).run()
@@ -39,7 +41,7 @@ def replay(case: Case, engine: Engine) -> Columns:
 
 
 class _Replay:
-    def __init__(self, case: Case, trainer: PPOTrainer | SACTrainer) -> None:
+    def __init__(self, case: Case, trainer: Trainer) -> None:
         self._case, self._trainer, self._optimizer = case, trainer, trainer.optimizer
         self._behavior = case.behavior
 
@@ -53,8 +55,8 @@ class _Replay:
         if self._optimizer.cloning:
             results |= prefixed(self._clone(self._optimizer.cloning), "cloning/")
         results |= prefixed(self._variables(), "variables/") | self._trajectory("trajectory/2/")
-        if isinstance(self._trainer, PPOTrainer):
-            self._trainer.normalize_advantages()
+        if self._trainer.is_on_policy:
+            normalize_advantages(self._trainer.buffer, self._trainer.numerics)
             steps = self._trainer.buffer.steps
             results["normalized_advantages"] = steps.read("advantages", np.arange(steps.start, steps.end))
         return results
@@ -69,7 +71,7 @@ class _Replay:
         if not prefixes:
             raise InputError(f"{folder} holds no checkpoint. Copy the case again.")
         tensors = read_tensors(prefixes[0])
-        restore_variables(self._optimizer, tensors, str(prefixes[0]))
+        restore_parameters(self._optimizer, tensors, str(prefixes[0]))
         self._trainer.continue_from(int(tensors["global_step"]))
 
     def _demonstrations(self) -> Columns:
@@ -122,8 +124,8 @@ class _Replay:
         estimates, rewards = trainer.process(trajectory)
         trainer.drop()
         stored = trainer.buffer.read_all(np.arange(first_row, trainer.buffer.steps.end))
-        normalizers = [name for name in trainer.runtime.variables.places if name.endswith(VARIABLE_NAMES)]
-        state = {"global_step": np.array(trainer.step, np.int32), **trainer.runtime.read(normalizers)}
+        normalizers = [path for path in trainer.session.parameters.places if "/normalizer/" in path]
+        state = {"global_step": np.array(trainer.step, np.int32), **self._read(normalizers)}
         results = {
             "values/": estimates.values,
             "bootstrap/": {name: value[0] for name, value in estimates.bootstrap.items()},
@@ -137,10 +139,10 @@ class _Replay:
     def _update(self, inputs: Columns) -> Columns:
         batch = from_legacy_fields(under(inputs, "batch/"), self._behavior)
         if "memory" in batch:
-            batch["memory"] = batch["memory"][:: self._optimizer.sequence_length].copy()
+            batch["memory"] = batch["memory"][:: self._optimizer.sequences.length].copy()
         noise = {"noise": inputs["noise"]} if "noise" in inputs else {}
         results = self._optimizer.update(batch | noise, self._trainer.step)
-        for name, signal in self._optimizer.learned_signals.items():
+        for name, signal in self._optimizer.signals.learned.items():
             own_batch = from_legacy_fields(under(inputs, f"signal_batch/{name}/"), self._behavior) or batch
             drawn = under(inputs, f"{name}/")
             if isinstance(signal, GAIL):
@@ -165,10 +167,11 @@ class _Replay:
         }
 
     def _variables(self) -> Columns:
-        store = self._trainer.runtime.variables
-        names = [
-            name
-            for name, place in store.places.items()
-            if place.role == "weight" or name.endswith("gail_beta")
-        ]
-        return {name.replace("//", "/"): value for name, value in self._trainer.runtime.read(names).items()}
+        parameters = self._trainer.session.parameters
+        paths = [*parameters.paths("weight"), *(parameters.places.keys() & {"gail/beta"})]
+        return {name.replace("//", "/"): value for name, value in self._read(paths).items()}
+
+    def _read(self, paths: list[str]) -> Columns:
+        session = self._trainer.session
+        names = checkpoint_names(self._trainer.actor.spec, session.parameters.places)
+        return {names[path]: value for path, value in session.read(paths).items()}

@@ -3,7 +3,7 @@ import pytest
 
 from mlagents_tf.algorithms.signals.cloning import LOSS_TAG
 from mlagents_tf.core.errors import InputError
-from tests.algorithms.rig import DISCRETE, built, changed, make_constant, variables
+from tests.algorithms.rig import DISCRETE, built, changed, make_constant, variables, weights_of
 
 
 def clone(trainer, step=0):
@@ -46,7 +46,7 @@ def test_cloning_moves_only_the_policy_at_a_rate_that_fades_out_for_good(record)
     with built(
         "ppo", DISCRETE, hyperparameters={"learning_rate": 0.01}, behavioral_cloning=cloning
     ) as trainer:
-        start, weights = variables(trainer), set(trainer.runtime.variables.weights(""))
+        start, weights = variables(trainer), set(weights_of(trainer))
 
         rates = [clone(trainer, step)[0]["rates/cloning"] for step in (25, 100)]
         faded = variables(trainer)

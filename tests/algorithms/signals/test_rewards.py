@@ -5,7 +5,17 @@ import pytest
 
 from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from tests.algorithms.rig import DISCRETE, HYBRID, built, changed, make_constant, play, stored, variables
+from tests.algorithms.rig import (
+    DISCRETE,
+    HYBRID,
+    built,
+    changed,
+    make_constant,
+    play,
+    stored,
+    variables,
+    write,
+)
 from tests.data.reports import trajectories
 
 
@@ -28,7 +38,7 @@ def rewards(trainer, name, batch):
         columns={key: column[:1] for key, column in batch.items()},
         final={"vector_obs": batch["next_vector_obs"][:1]},
     )
-    return trainer.optimizer.trajectory_rewards(one_step).scaled[name].item()
+    return trainer.optimizer.signals.evaluate(one_step).scaled[name].item()
 
 
 def update(signal, batch):
@@ -102,7 +112,7 @@ def test_a_signal_pays_nothing_until_an_update_succeeds_and_ignores_padding(reco
         clean = update(signal, batch) | variables(trainer)
         assert rewards(trainer, name, batch) > 0
 
-        trainer.runtime.write(start)
+        write(trainer, start)
         spoilt = batch | {"vector_obs": np.vstack([batch["vector_obs"][:-1], np.float32([9, -9, 9])])}
         assert not changed(clean, update(signal, spoilt) | variables(trainer))
 

@@ -1,33 +1,37 @@
 """One graph, its session and its variables."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
-from mlagents_tf.engine.parameters import Variables
-from mlagents_tf.engine.startup import tune_compiler
+from mlagents_tf.core.environ import temporary_default
+from mlagents_tf.engine.initializers import Initializer, WeightKind
+from mlagents_tf.engine.parameters import Parameters
 
 Arrays = dict[str, np.ndarray]
 Call = Callable[..., list[np.ndarray]]
 
 
-class Runtime:
+class GraphSession:
     """Build inside `graph.as_default()`, then call `initialize`. The host's eager mode is left alone."""
 
     def __init__(
-        self, seed: int = 0, threads: int = 1, use_gpu: bool = False, use_onednn: bool = False
+        self,
+        seed: int = 0,
+        initializers: Mapping[WeightKind, Initializer] | None = None,
+        threads: int = 1,
+        use_gpu: bool = False,
+        use_onednn: bool = False,
     ) -> None:
-        tune_compiler()
         self.graph = tf.Graph()
-        self.variables = Variables(seed, use_onednn)
-        self.session = tf.compat.v1.Session(graph=self.graph, config=_session_config(threads, use_gpu))
+        self.parameters = Parameters(seed, initializers or {}, use_onednn)
+        # Without this, the first session of a process fixes the thread count of all the others.
+        with temporary_default("TF_OVERRIDE_GLOBAL_THREADPOOL", "1"):
+            self.tf_session = tf.compat.v1.Session(graph=self.graph, config=_session_config(threads, use_gpu))
         self._readers: dict[tuple[str, ...], Call] = {}
         self._writers: dict[tuple[str, ...], Call] = {}
-        self._savers: dict[tuple[str, ...], Call] = {}
 
     def bind(
         self, feeds: Iterable[tf.Tensor], fetches: Iterable[tf.Tensor], targets: Iterable[tf.Operation] = ()
@@ -39,77 +43,62 @@ class Runtime:
             target=[operation.name for operation in targets],
         )
         # The public `make_callable` goes back through `run` as soon as anything is fed.
-        return self.session._make_callable_from_options(options)
+        return self.tf_session._make_callable_from_options(options)
 
-    def initialize(self) -> None:
-        self.write(self.variables.uninitialized)
-        self.variables.uninitialized.clear()
+    def initialize(self, stream_names: Mapping[str, str]) -> None:
+        """Give the parameters made since the last call their first values, each from its named stream."""
+        self.write(self.parameters.draw_initial_values(stream_names))
 
-    def read(self, names: Iterable[str] | None = None) -> Arrays:
-        """Copies of these tensors, or of all, by their names in a checkpoint."""
-        places = self.variables.places
-        wanted = places if names is None else {name: places[name] for name in names}
+    def read(self, paths: Iterable[str] | None = None) -> Arrays:
+        """Copies of these parameters, or of all."""
+        places = self.parameters.places
+        wanted = places if paths is None else {path: places[path] for path in paths}
         held = self._fetch(tuple(dict.fromkeys(place.variable for place in wanted.values())))
         return {
-            name: np.ravel(held[place.variable])[place.stretch].reshape(place.shape).copy()
-            for name, place in wanted.items()
+            path: np.ravel(held[place.variable])[place.stretch].reshape(place.shape).copy()
+            for path, place in wanted.items()
         }
 
     def write(self, values: Mapping[str, np.ndarray | float]) -> None:
-        store = self.variables
         parts: dict[str, list[tuple[slice, np.ndarray]]] = {}
-        for name, value in values.items():
-            place = store.places[name]
+        for path, value in values.items():
+            place = self.parameters.places[path]
             parts.setdefault(place.variable, []).append((place.stretch, np.reshape(value, place.shape)))
         arrays = {}
         for name, stretches in parts.items():
-            variable = store.by_name[name]
+            variable = self.parameters.variables[name]
             array = arrays[name] = np.empty(variable.shape, variable.dtype.as_numpy_dtype)
             if sum(value.size for _, value in stretches) < array.size:
                 array[...] = self._fetch((name,))[name]
             for stretch, value in stretches:
                 array.reshape(-1)[stretch] = value.ravel()
-        self.restore(arrays)
+        if arrays:
+            self.restore(arrays)
 
     def snapshot(self) -> Arrays:
         """Every variable, for one call of `restore`. It is quicker than `read`."""
-        return self._fetch(tuple(self.variables.by_name))
+        return self._fetch(tuple(self.parameters.variables))
 
     def restore(self, arrays: Arrays) -> None:
         """Assign whole variables, which may keep these very arrays."""
         if (key := tuple(arrays)) not in self._writers:
-            assignments = [self.variables.by_name[name].initializer for name in key]
+            assignments = [self.parameters.variables[name].initializer for name in key]
             self._writers[key] = self.bind([op.inputs[1] for op in assignments], [], assignments)
         self._writers[key](*map(np.asarray, arrays.values()))
-
-    def save(self, prefix: Path) -> None:
-        """Write every tensor to `prefix`.index and `prefix`.data-00000-of-00001, as `tf.train.Saver` does."""
-        tensors = self.read()
-        if (key := tuple(tensors)) not in self._savers:
-            with self.graph.as_default(), tf.device("/cpu:0"):
-                path = tf.compat.v1.placeholder(tf.string, ())
-                feeds = [tf.compat.v1.placeholder(value.dtype, value.shape) for value in tensors.values()]
-                operation = tf.raw_ops.SaveV2(
-                    prefix=path, tensor_names=key, shape_and_slices=[""] * len(key), tensors=feeds
-                )
-            self._savers[key] = self.bind([path, *feeds], [], [operation])
-        self._savers[key](np.array(os.fsencode(prefix), object), *tensors.values())
 
     def _fetch(self, key: tuple[str, ...]) -> Arrays:
         if not key:
             return {}
         if key not in self._readers:
             with self.graph.as_default():
-                self._readers[key] = self.bind([], [self.variables.by_name[name].value() for name in key])
+                self._readers[key] = self.bind([], [self.parameters.variables[name].value() for name in key])
         return dict(zip(key, self._readers[key]()))
 
     def close(self) -> None:
-        self.session.close()
+        self.tf_session.close()
 
 
 def _session_config(threads: int, use_gpu: bool) -> config_pb2.ConfigProto:
-    # Without this, the first session of a process fixes the thread count of all the others.
-    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
     config = config_pb2.ConfigProto(
         intra_op_parallelism_threads=threads,
         inter_op_parallelism_threads=-1,  # Run ops on the calling thread: a hand-off costs more than most do.

@@ -1,0 +1,11 @@
+"""The families by name."""
+
+from mlagents_tf.core.types import PolicySpec
+from mlagents_tf.families.base import Family
+from mlagents_tf.families.tensorflow import TensorFlowFamily
+
+_FAMILIES: dict[str, Family] = {"tensorflow": TensorFlowFamily()}
+
+
+def family_of(spec: PolicySpec) -> Family:
+    return _FAMILIES[spec.family]
