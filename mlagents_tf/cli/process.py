@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 _DEFAULTS = {
@@ -18,15 +19,30 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 """At the default of 700, collections take a good part of the time to import TensorFlow and build graphs."""
 
 
-class _UnusedImportBlocker:
+class _LeanLoader(SourceFileLoader):
     """TensorFlow loads Keras, Matplotlib and SciPy if it can: seconds, and 110 MB. Others still can."""
 
+    def exec_module(self, module: ModuleType) -> None:
+        hidden = [name for name in _UNUSED_IMPORTS if name not in sys.modules]
+        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+        try:
+            super().exec_module(module)
+        finally:
+            for name in hidden:
+                del sys.modules[name]
+
+
+class _TensorFlowFinder:
+    """Waits for the import, which a command puts off until it has checked its arguments."""
+
     @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
-        if name.startswith(_UNUSED_IMPORTS) or name == "keras":
-            spec = getattr(sys.modules.get("tensorflow"), "__spec__", None)
-            if getattr(spec, "_initializing", False):
-                raise ModuleNotFoundError(name=name)
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "tensorflow" else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _LeanLoader(name, spec.loader.path)
+        return spec
 
 
 def tune_process() -> None:
@@ -36,6 +52,6 @@ def tune_process() -> None:
     # XLA's newer code generator needs 0.7 MB for each of an update's hundreds of kernels, for no gain.
     if _XLA_OPTIONS not in (flags := os.environ.get("XLA_FLAGS", "")):
         os.environ["XLA_FLAGS"] = f"{flags} {_XLA_OPTIONS}=xla_cpu_disable_new_fusion_emitters=1".strip()
-    if _UnusedImportBlocker not in sys.meta_path:
-        sys.meta_path.insert(0, _UnusedImportBlocker)
+    if _TensorFlowFinder not in sys.meta_path:
+        sys.meta_path.insert(0, _TensorFlowFinder)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

@@ -43,7 +43,8 @@ def built(kind, behavior=CONTINUOUS, *, engine="feed", seed=0, **settings):
 
 def variables(trainer):
     """By their names in a checkpoint."""
-    return trainer.checkpoint_tensors()
+    values = trainer.session.read()
+    return {name: values[path] for name, path in _paths(trainer).items()}
 
 
 def _paths(trainer):

@@ -163,7 +163,7 @@ def test_store_critic_memory_starts_later_sequences_from_the_critics_own_memory(
         feed = trainer.optimizer.construct_feed_dict(mini_batch(trainer, [1]))
 
     assert np.abs(memories[4]).max() > 0.01
-    assert feed[trainer.optimizer.critic.memory_in][0] == pytest.approx(memories[4] * mended, abs=1e-5)
+    assert feed[trainer.optimizer.critic_memory_in][0] == pytest.approx(memories[4] * mended, abs=1e-5)
 
 
 @pytest.mark.parametrize("mended", [False, True])

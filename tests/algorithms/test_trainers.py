@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mlagents_tf.algorithms.restoring import restore_variables
+from mlagents_tf.algorithms.restoring import restore_parameters
 from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.run.statistics import episode_lengths
@@ -73,7 +73,7 @@ def test_resume_from_config_keeps_the_configs_rate_and_the_curiosity_reward(swit
             name: each for name, each in variables(trainer).items() if not name.startswith("mlagents_tf/")
         }
 
-        restore_variables(trainer.optimizer, legacy | {"optimizer/Variable": np.float32(0.003)}, "model")
+        restore_parameters(trainer.optimizer, legacy | {"optimizer/Variable": np.float32(0.003)}, "model")
 
         restored = variables(trainer)
     assert restored["optimizer/Variable"] == pytest.approx(rate)

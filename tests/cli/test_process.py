@@ -11,7 +11,8 @@ import os, sys
 import mlagents_tf, tensorflow
 
 before = dict(os.environ), list(sys.meta_path)
-config = mlagents_tf.load_config(overrides=["max_steps=40", "buffer_size=16", "batch_size=8", "time_horizon=2"])
+overrides = ["max_steps=40", "buffer_size=16", "batch_size=8", "time_horizon=2"]
+config = mlagents_tf.load_config(overrides=overrides)
 result = mlagents_tf.train(config, "task:reach", run_dir="run", seed=1, engine="feed")
 assert result.models
 assert (dict(os.environ), sys.meta_path) == before

@@ -15,6 +15,7 @@ SPEC = PolicySpec(
     2,
     memory_size=5,
     cell="gru",
+    squashed=True,
 )
 
 
@@ -72,7 +73,7 @@ def test_a_policy_file_gives_back_its_network(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 99', "Upgrade"),
+        ('"format_version": 2', '"format_version": 99', "Upgrade"),
         ("{", "", "damaged"),
         ("sensors", "x", "damaged"),
     ],

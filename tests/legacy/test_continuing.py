@@ -106,9 +106,12 @@ def test_a_new_run_makes_as_many_updates_of_each_kind_as_0_23_did(reach):
             assert updates(saved, adam) == math.ceil((saved["global_step"] - 200) / period) - 1
 
 
-def test_leaving_out_a_part_is_refused_since_it_would_shift_the_numbered_scalars(reach):
-    with pytest.raises(InputError, match=r"no place for its .*bc_adam"):
-        train(REACH, "behavioral_cloning=null", resume=True)
+def test_without_its_cloning_a_run_keeps_each_adams_own_count(reach):
+    old = tensors("results/old/Reach")
+    train(REACH, "behavioral_cloning=null", "max_steps=1", resume=True)
+    new = tensors("results/old/Reach")
+    assert (new["beta2_power"], new["beta2_power_3"]) == (old["beta2_power"], old["beta2_power_4"])
+    assert "beta2_power_4" not in new
 
 
 def test_constants_are_not_mixed_up_after_a_change_of_schedule(reach):

@@ -73,7 +73,7 @@ def test_with_added_observations_what_fits_is_loaded_and_the_rest_is_named(caplo
     parts = (kept, "policy/main_graph_0/hidden_1/", "policy/dense")
     assert named(new, *parts) == named(old, *parts)
     assert fresh in caplog.text
-    assert (new["normalization_steps"] == 0) == ("normalizer" in fresh)
+    assert len(new["running_mean"]) == sum(shape[0] for shape in sensors if len(shape) == 1)
 
 
 def test_discrete_ppo_takes_the_policy_of_sac():

@@ -8,6 +8,7 @@ from mlagents_tf.engine.inputs import placeholder
 from mlagents_tf.engine.program import Program
 from mlagents_tf.engine.scans import _scan
 from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.families.tensorflow import TensorFlowFamily
 from mlagents_tf.networks.recurrent import make_cell, memories_before, memory_after
 from tests.evaluating import evaluate
 
@@ -30,7 +31,10 @@ def test_the_written_backward_pass_equals_automatic_differentiation(kind, size, 
     shapes = {"x": (SEQUENCES * LENGTH, WIDTH), "memory": (SEQUENCES, size)}
     shapes["weighting"] = (SEQUENCES * LENGTH, output_size + size)
     inputs = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    with closing(GraphSession()) as session, session.graph.as_default():
+    with (
+        closing(GraphSession(initializers=TensorFlowFamily.initializers)) as session,
+        session.graph.as_default(),
+    ):
         cell = make_cell(session.parameters.root, kind, WIDTH, size)
         weights = session.parameters.variables
         session.write({name: rng.normal(0, 0.7, weight.shape) for name, weight in weights.items()})
@@ -70,7 +74,10 @@ def test_a_compiled_scan_of_any_length_takes_each_step_once(sequences, length):
         }
 
     x = 2 ** np.arange(length * sequences, dtype=np.float32).reshape(length, sequences)
-    with closing(GraphSession()) as session, session.graph.as_default():
+    with (
+        closing(GraphSession(initializers=TensorFlowFamily.initializers)) as session,
+        session.graph.as_default(),
+    ):
         program = Program(session, sums, {"x": placeholder("x", None, sequences)}, "compiled")
         results = program({"x": x})
 

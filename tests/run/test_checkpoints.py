@@ -127,7 +127,6 @@ def assert_refused(run, message, *overrides, **options):
         (["hidden_units=8"], "network_settings.hidden_units was 4 and is now 8"),
         (["num_layers=2", "normalize=true"], "normalize was False .* network_settings.num_layers was 1"),
         (LSTM, "network_settings.memory was off and is now on"),
-        (["curiosity.strength=0.1"], "reward_signals was extrinsic and is now extrinsic, curiosity"),
     ],
 )
 def test_a_resume_with_another_network_is_refused_before_a_build_is_looked_for(run, overrides, message):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mlagents_tf.core.types import BehaviorSpec
+from mlagents_tf.data.returns import normalize_advantages
 from tests.algorithms.rig import SENSORS, built, intercept_updates, make_constant, mini_batch, play, stored
 
 
@@ -26,7 +27,7 @@ def test_normalize_real_advantages_leaves_padding_out_of_the_statistics(mended):
         play(trainer, [5, 2, 1])
         raw, real = stored(trainer)["advantages"], stored(trainer)["masks"] > 0
 
-        trainer.normalize_advantages()
+        normalize_advantages(trainer.buffer, trainer.numerics)
 
         counted = raw[real] if mended else raw
         assert stored(trainer)["advantages"][real] == pytest.approx(
