@@ -1,0 +1,1 @@
+"""The files of the PyTorch build of ML-Agents, read without PyTorch."""
