@@ -1,4 +1,4 @@
-"""From whatever path a user gives to the checkpoint and frozen graph that it means."""
+"""From a path to the TensorFlow checkpoint and frozen graph that it means."""
 
 import logging
 import re
@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import refuse_lfs_pointer
-from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
 from mlagents_tf.formats.saver import LIST_NAME, bundle_files, listed_checkpoints
 
@@ -32,32 +30,10 @@ def _prefixes(folder: Path) -> list[Path]:
     return sorted((index.with_suffix("") for index in folder.glob("*.index")), key=step_in_name)
 
 
-def _holds_policy(folder: Path) -> bool:
-    return (folder / LIST_NAME).is_file() or (folder / FROZEN_NAME).is_file() or bool(_prefixes(folder))
-
-
-def behavior_folders(path: Path) -> list[Path]:
-    """The folders that hold a policy: `path` itself, or else those directly in it."""
-    if _holds_policy(path):
-        return [path]
-    return sorted(child for child in path.iterdir() if child.is_dir() and _holds_policy(child))
-
-
-def _choose_folder(path: Path, behavior: str | None) -> Path:
-    folders = behavior_folders(path)
-    if not folders:
-        hint = " PyTorch runs have none: use their .onnx file." if any(path.glob("*/*.pt")) else ""
-        raise InputError(f"{path} holds no TensorFlow checkpoint and no {FROZEN_NAME}.{hint}")
-    if folders == [path] or (behavior is None and len(folders) == 1):
-        return folders[0]
-    names = ", ".join(folder.name for folder in folders)
-    if behavior is None:
-        raise InputError(f"{path} holds several policies: {names}. Choose one with --behavior.")
-    for wanted in (behavior, file_name(behavior), file_name(split_team(behavior)[0])):
-        for folder in folders:
-            if wanted in (folder.name, split_team(folder.name)[0]):
-                return folder
-    raise InputError(f"{path} has no behavior {behavior}. It holds: {names}.")
+def checkpoint_folder(folder: Path) -> Path | None:
+    """`folder`, if it holds a TensorFlow checkpoint or frozen graph."""
+    holds = (folder / LIST_NAME).is_file() or (folder / FROZEN_NAME).is_file() or _prefixes(folder)
+    return folder if holds else None
 
 
 def _in_folder(folder: Path) -> Location:
@@ -76,9 +52,10 @@ def _in_folder(folder: Path) -> Location:
     return Location(folder, next(iter(whole + candidates), None), frozen)
 
 
-def locate(path: Path, behavior: str | None = None) -> Location:
+def locate(path: Path) -> Location | None:
+    """For a `checkpoint_folder`, a checkpoint prefix or any file of a checkpoint. Otherwise None."""
     if path.is_dir():
-        return _in_folder(_choose_folder(path, behavior))
+        return _in_folder(path)
     if path.name == LIST_NAME and path.is_file():
         return _in_folder(path.parent)
     prefix = path.with_name(_CHECKPOINT_PART.sub("", path.name) or path.name)
@@ -88,12 +65,4 @@ def locate(path: Path, behavior: str | None = None) -> Location:
         is_of_prefix = frozen.is_file() and not bundle_files(prefix)[0].is_file()
         is_of_prefix = is_of_prefix and listed_checkpoints(path.parent)[:1] == [prefix]
         return Location(path.parent, prefix, frozen if is_of_prefix else None)
-    if not path.is_file():
-        raise InputError(f"{path} does not exist.")
-    refuse_lfs_pointer(path)
-    if path.suffix == ".pb":
-        return Location(path.parent, None, path)
-    raise InputError(
-        f"{path} is not a TensorFlow checkpoint or frozen graph. Give the run's folder, a checkpoint such "
-        f"as model-50000.ckpt, or its {FROZEN_NAME}."
-    )
+    return None

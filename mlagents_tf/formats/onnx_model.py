@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import uses_external_data
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer
@@ -21,6 +22,8 @@ CONSTANTS = (
     "is_continuous_control",
     "action_output_shape",
 )
+FAMILY_KEY = "family"
+"""Among the `metadata_props` of a model that we wrote. Absent for the TensorFlow family."""
 
 
 class Port(NamedTuple):
@@ -62,6 +65,22 @@ class Model:
             name: self.constant_tensor(name) or self.constant_tensor(f"{name}:0") for name in CONSTANTS
         }
         self.constants = {name: numpy_helper.to_array(tensor) for name, tensor in tensors.items() if tensor}
+
+    @property
+    def family(self) -> Literal["tensorflow", "torch"]:
+        """Whose network the file holds: by the program that wrote it, and for ours by the recorded family."""
+        if self.proto.producer_name == "pytorch":
+            return "torch"
+        recorded = {entry.key: entry.value for entry in self.proto.metadata_props}
+        return "torch" if recorded.get(FAMILY_KEY) == "torch" else "tensorflow"
+
+    def producer(self, tensor: str) -> onnx.NodeProto | None:
+        return self._producers.get(tensor)
+
+    def constant(self, name: str) -> np.ndarray | None:
+        """The value of an initializer or `Constant`, also behind `Identity` nodes. None if it is computed."""
+        tensor = self.constant_tensor(name)
+        return None if tensor is None else numpy_helper.to_array(tensor)
 
     def nodes_of(self, *op_types: str) -> list[onnx.NodeProto]:
         return [node for node in self.nodes if node.op_type in op_types]
@@ -142,7 +161,11 @@ class Model:
 def read_model(path: Path) -> Model:
     try:
         refuse_lfs_pointer(path)
-        model = Model(onnx.load_model_from_string(path.read_bytes()))
+        proto = onnx.load_model_from_string(path.read_bytes())
+        constants = (entry.t for node in proto.graph.node for entry in node.attribute)
+        if any(map(uses_external_data, (*proto.graph.initializer, *constants))):
+            raise InputError(f"{path} keeps its weights in other files, which no ML-Agents model does.")
+        model = Model(proto)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (DecodeError, ValueError, TypeError, KeyError, IndexError, onnx.checker.ValidationError) as error:

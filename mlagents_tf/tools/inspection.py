@@ -29,14 +29,13 @@ def describe(path: Path, behavior: str | None = None) -> Description:
 
         return {"kind": "demonstration", **describe_demonstration(path)}
 
-    from mlagents_tf.formats.locate import behavior_folders
-    from mlagents_tf.formats.sources import describe_source, read_source
+    from mlagents_tf.formats.sources import describe_source, policies_in, read_source
 
-    folders = behavior_folders(path) if path.is_dir() else [path]
-    if len(folders) > 1 and behavior is None:
-        return {"kind": "run", "behaviors": {f.name: describe_source(read_source(f)) for f in folders}}
-    if not folders and (models := _files(path, ".onnx")):  # Such as a run of the PyTorch trainer.
+    policies = policies_in(path) if path.is_dir() else {}
+    if (models := _files(path, ".onnx")) and set(policies.values()) <= set(models):
         return {"kind": "run", "models": {model.name: describe_model_file(model) for model in models}}
+    if len(policies) > 1 and behavior is None:
+        return {"kind": "run", "behaviors": {n: describe_source(read_source(p)) for n, p in policies.items()}}
     return describe_source(read_source(path, behavior))
 
 

@@ -61,6 +61,15 @@ class NetworkShape:
     def flat_sizes(self, cameras: Sequence[tuple[int, ...]]) -> list[int]:
         return [_flat_size(self.vis_encode_type, *shape) for shape in cameras]
 
+    def sensors_with(self, cameras: Sequence[tuple[int, ...]]) -> list[SensorSpec] | None:
+        """These cameras, then one vector. None if they do not fit."""
+        if any(len(camera) != 3 for camera in cameras):
+            return None
+        size = self.vector_size
+        size = self.input_sizes[0] - sum(self.flat_sizes(cameras)) if size is None else size
+        sensors = [*map(SensorSpec, cameras), *([SensorSpec((size,))] if size > 0 else [])]
+        return None if self.mismatch(sensors) else sensors
+
     def mismatch(self, sensors: Sequence[SensorSpec]) -> str | None:
         """Why the network cannot read `sensors`; None if it can."""
         given = BehaviorSpec(tuple(sensors))

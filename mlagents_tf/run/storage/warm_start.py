@@ -10,7 +10,7 @@ from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.formats.checkpoint import checkpoint_names
-from mlagents_tf.formats.legacy.shapes import NetworkShape
+from mlagents_tf.formats.source import Source
 from mlagents_tf.formats.sources import read_source, with_sensors
 from mlagents_tf.networks.policy import POLICY
 
@@ -21,7 +21,7 @@ def warm_start(trainer: Trainer, name: str, path: Path) -> None:
     """The policy's settings and actions must be the same. Each layer then comes along if its shape fits."""
     spec, parameters = trainer.actor.spec, trainer.session.parameters
     source = read_source(path, name)
-    changed_sensors = source.shape.mismatch(spec.behavior.sensors)
+    changed_sensors = source.mismatch(spec.behavior.sensors)
     weights = source.weights if changed_sensors else with_sensors(source, spec.behavior.sensors).weights
     names = checkpoint_names(spec, parameters.places)
     own = [each for each in parameters.places if each.startswith(f"{POLICY}/")]
@@ -32,7 +32,7 @@ def warm_start(trainer: Trainer, name: str, path: Path) -> None:
         if names[each] not in weights or np.shape(weights[names[each]]) != parameters.places[each].shape
     }
     fresh_in_policy = [layer for layer in dict.fromkeys(map(_layer, own)) if layer in fresh]
-    faults = list(_differences(source.shape, spec))
+    faults = list(_differences(source, spec))
     if not faults and fresh_in_policy and not changed_sensors:
         faults = [f"its {fresh_in_policy[0]} is missing or has another shape"]
     if faults:
@@ -63,22 +63,22 @@ def _layer(path: str) -> str:
     return layer if last in ("kernel", "bias", "count", "mean", "squares") else path
 
 
-def _differences(saved: NetworkShape, spec: PolicySpec) -> Iterator[str]:
+def _differences(source: Source, spec: PolicySpec) -> Iterator[str]:
     """Under the config's names. A setting that shapes nothing on either side is left out."""
-    behavior = spec.behavior
+    saved, behavior = source.spec(()), spec.behavior
     pairs: dict[str, tuple[object, object]] = {
-        "number of continuous actions": (saved.continuous, behavior.continuous),
-        "list of discrete branches": (list(saved.branches), list(behavior.branches)),
+        "number of continuous actions": (saved.behavior.continuous, behavior.continuous),
+        "list of discrete branches": (list(saved.behavior.branches), list(behavior.branches)),
         "hidden_units": (saved.hidden_units, spec.hidden_units),
         "num_layers": (saved.num_layers, spec.num_layers),
         "memory_size": (saved.memory_size, spec.memory_size),
     }
     # Every algorithm has the same discrete policy, but they squash and spread continuous actions differently.
-    if saved.continuous and behavior.continuous and saved.spec(()).squashed != spec.squashed:
+    if saved.behavior.continuous and behavior.continuous and saved.squashed != spec.squashed:
         pairs["trainer_type"] = saved.trainer, spec.trainer
-    if saved.vector_size != 0 and behavior.vector_size:
+    if "vector" in source.sensor_kinds and behavior.vector_size:
         pairs["normalize"] = saved.normalize, spec.normalize
-    if saved.channels and behavior.cameras:
+    if "image" in source.sensor_kinds and behavior.cameras:
         pairs["vis_encode_type"] = saved.vis_encode_type, spec.vis_encode_type
     if saved.memory_size and spec.memory_size:
         pairs["cell"] = saved.cell, spec.cell
