@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
 COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' $(VENV) mlagents_tf || true
 
-.PHONY: train test test-slow test-all lint export bench compare memory corrections soak scaling kernels buffers
+.PHONY: train test test-slow test-all lint export bench compare memory corrections soak scaling kernels buffers latency
 
 train: $(VENV)/.installed ## Train recurrent SAC on a built-in memory task, and print where the model is
 	$(BIN)/mlagents-tf train configs/recall-sac.yaml --env task:recall --run-id quickstart --seed 1 --force
@@ -34,7 +34,7 @@ bench: $(VENV)/.installed ## Time this trainer beside the official ones
 compare: $(VENV)/.installed ## Compare learning with the official trainers
 	$(BIN)/python -m benchmarks.comparison $(ARGS)
 
-memory corrections soak scaling kernels buffers: $(VENV)/.installed ## The benchmarks of those names
+memory corrections soak scaling kernels buffers latency: $(VENV)/.installed ## The benchmarks of those names
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 $(BIN)/python:

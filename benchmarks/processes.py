@@ -1,6 +1,5 @@
 """Run one trainer to its end, and note what it cost."""
 
-import os
 import re
 import shlex
 import signal
@@ -18,7 +17,6 @@ from mlagents_tf.tools.sweep.trainers import child_environment
 OURS = (sys.executable, "-m", "mlagents_tf")
 _PATIENCE_SECONDS = 3600
 _WATCH_SECONDS = 0.2
-_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 class RunError(Exception):
@@ -28,7 +26,6 @@ class RunError(Exception):
 class Memory(NamedTuple):
     seconds: float
     """Unix time."""
-    resident_megabytes: float
     private_megabytes: float
     """Without the pages of libraries and other files, which the system can share or drop."""
 
@@ -36,8 +33,6 @@ class Memory(NamedTuple):
 class Cost(NamedTuple):
     launched: float
     """Unix time."""
-    peak_megabytes: float
-    """Resident memory of the largest process: the trainer's, since its workers and the player are smaller."""
     memory: list[Memory]
     """Of the trainer's main process, as it ran. Only Linux tells."""
 
@@ -46,9 +41,7 @@ def _watch_memory(pid: int, readings: list[Memory], ended: threading.Event) -> N
     while not ended.wait(_WATCH_SECONDS):
         with suppress(OSError, KeyError):  # It has just ended, or this is not Linux.
             sizes = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text("utf-8")))
-            readings.append(
-                Memory(time.time(), *(int(sizes[key]) * 1024 / 1e6 for key in ("VmRSS", "RssAnon")))
-            )
+            readings.append(Memory(time.time(), int(sizes["RssAnon"]) * 1024 / 1e6))
 
 
 def run(command: Sequence[str | Path], folder: Path) -> Cost:
@@ -66,15 +59,15 @@ def run(command: Sequence[str | Path], folder: Path) -> Cost:
         deadline.start()
         threading.Thread(target=_watch_memory, args=(process.pid, memory, ended)).start()
         try:
-            _, status, usage = os.wait4(process.pid, 0)
+            status = process.wait()
         finally:
             deadline.cancel()
             ended.set()
     if time.time() - launched > _PATIENCE_SECONDS:
         raise RunError(f"stopped after {_PATIENCE_SECONDS} s; see {log}")
     if status:
-        raise RunError(f"exit status {os.waitstatus_to_exitcode(status)}; see {log}")
-    return Cost(launched, usage.ru_maxrss * _MAXRSS_BYTES / 1e6, memory)
+        raise RunError(f"exit status {status}; see {log}")
+    return Cost(launched, memory)
 
 
 def last_line(command: Sequence[str | Path]) -> str:

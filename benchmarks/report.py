@@ -56,7 +56,6 @@ def markdown(workloads: Mapping[str, Figures], trainers: Sequence[str]) -> str:
             "ours / limit": column("share_of_limit", ".0%"),
         },
         "Seconds to the first episode": by_trainer("first_episode_seconds", ".1f"),
-        "Peak memory, MB": by_trainer("peak_megabytes", ",.0f"),
         "Peak private memory, MB": by_trainer("private_megabytes", ",.0f"),
         "Milliseconds per update": {
             "ours": column("update_milliseconds", ".2f"),

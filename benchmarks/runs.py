@@ -27,9 +27,8 @@ class Measurement(NamedTuple):
     steps_per_second: float
     first_episode_seconds: float | None
     """From the launch to the first finished episode: the earliest proof in a player's log of steps taken."""
-    peak_megabytes: float
     private_megabytes: float | None
-    """The peak without the pages of libraries."""
+    """The peak. Only Linux tells."""
     update_milliseconds: float | None = None
 
 
@@ -41,7 +40,10 @@ class _Episode(NamedTuple):
     length: int
 
 
-def measure(trainer: str, workload: Workload, folder: Path, player_maker: Path | None) -> Measurement:
+def measure(
+    trainer: str, workload: Workload, folder: Path, player_maker: Path | None, without: str = ""
+) -> Measurement:
+    """`without` names parts of our trainer to switch off: see `benchmarks.without`."""
     folder.mkdir(parents=True)
     if trainer == "in-process":
         return _in_process(workload, folder)
@@ -56,6 +58,8 @@ def measure(trainer: str, workload: Workload, folder: Path, player_maker: Path |
         command = [sys.executable, "-m", "benchmarks.idle", "--steps", str(workload.steps)]
     else:
         command = _train(peer, workload.config(), folder)
+    if without:
+        command = [sys.executable, "-m", "benchmarks.without", without, *command[len(OURS) :]]
     cost, episodes = _play(command, _make_player(workload, folder / "player", peer, player_maker), folder)
     rate = steady_rate([(episode.steps, episode.seconds) for episode in episodes], workload.steps)
     return _measurement(rate, episodes[0].seconds - cost.launched, cost)
@@ -90,7 +94,7 @@ def _play(command: Sequence[str], build: str, folder: Path) -> tuple[Cost, list[
 
 def _measurement(rate: float, first_episode_seconds: float | None, cost: Cost) -> Measurement:
     private = max((memory.private_megabytes for memory in cost.memory), default=None)
-    return Measurement(rate, first_episode_seconds, cost.peak_megabytes, private)
+    return Measurement(rate, first_episode_seconds, private)
 
 
 def steady_rate(readings: Sequence[tuple[float, float]], steps: int) -> float:

@@ -66,9 +66,9 @@ def _tenfold(scratch: Path) -> str:
     return table(dict(zip(titles, zip(*rows))))
 
 
-def resident_at(readings: Sequence[tuple[float, Memory]], step: float) -> float:
+def memory_at(readings: Sequence[tuple[float, Memory]], step: float) -> float:
     """The highest reading in the tenth of the steps before `step`, since a PPO buffer fills and empties."""
-    recent = [memory.resident_megabytes for at, memory in readings if 0.9 * step <= at <= step]
+    recent = [memory.private_megabytes for at, memory in readings if 0.9 * step <= at <= step]
     if not recent:
         raise RunError(f"memory was not read near step {step:,.0f}: that needs Linux, and enough steps")
     return max(recent)
@@ -79,9 +79,9 @@ def _long(names: Sequence[str], steps: int, scratch: Path) -> str:
     for name in names:
         workload = WORKLOADS["ball-sac" if name == _COMPANION else name]._replace(steps=steps)
         readings = memory_by_step(workload, scratch / name, _COMPANION_STEPS if name == _COMPANION else 0)
-        rows.append([name, *(f"{resident_at(readings, mark):,.0f}" for mark in marks)])
+        rows.append([name, *(f"{memory_at(readings, mark):,.0f}" for mark in marks)])
         print(*rows[-1], file=sys.stderr)
-    return table(dict(zip(["Resident memory, MB, at step", *(f"{mark:,}" for mark in marks)], zip(*rows))))
+    return table(dict(zip(["Private memory, MB, at step", *(f"{mark:,}" for mark in marks)], zip(*rows))))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     peak = operations_per_second()
     figures = {name: report.summarize(workload, runs[name], peak) for name, workload in workloads.items()}
     document = {
-        "version": 1,
+        "version": 2,
         "machine": {"system": platform.platform(), "cores": os.cpu_count(), "peak_gigaflops": peak / 1e9},
         "workloads": figures,
         "geometric_mean_ratio": report.mean_ratio(figures),

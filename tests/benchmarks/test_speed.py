@@ -27,8 +27,8 @@ def test_a_run_that_ended_early_has_no_rate(readings):
 def test_figures_follow_from_the_median_rates():
     rates = {"ours": [1, 3000, 9000], "0.15.1": [500], "1.1.0": [750], "limit": [6000]}
     rates |= {"ours-flat": [2250]}
-    runs = {name: [Measurement(rate, None, 100, 50) for rate in repeats] for name, repeats in rates.items()}
-    runs["in-process"] = [Measurement(4000, None, 100, 50, milliseconds) for milliseconds in (1, 2, 9)]
+    runs = {name: [Measurement(rate, None, 50) for rate in repeats] for name, repeats in rates.items()}
+    runs["in-process"] = [Measurement(4000, None, 50, milliseconds) for milliseconds in (1, 2, 9)]
 
     figures = report.summarize(WORKLOADS["ball-sac"], runs, peak_operations=1e9)
 
@@ -55,7 +55,6 @@ def test_an_update_is_timed_as_its_share_of_a_call(tmp_path, monkeypatch):
     assert float(timed_updates.RESULT_FILE.read_text()) == pytest.approx(2)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs wait4")
 def test_a_failed_process_points_to_its_output(tmp_path):
     with pytest.raises(RunError, match=r"exit status 3; see .*output\.log"):
         run([sys.executable, "-c", "print('why'); raise SystemExit(3)"], tmp_path)
@@ -71,11 +70,11 @@ def test_private_memory_counts_what_a_process_fills(tmp_path):
 
 
 def test_memory_at_a_step_is_the_highest_of_the_tenth_before_it():
-    readings = [(step, Memory(0, size, 0)) for step, size in ((80, 900), (91, 510), (99, 500), (101, 800))]
+    readings = [(step, Memory(0, size)) for step, size in ((80, 900), (91, 510), (99, 500), (101, 800))]
 
-    assert scaling.resident_at(readings, 100) == 510
+    assert scaling.memory_at(readings, 100) == 510
     with pytest.raises(RunError, match="not read near step 50"):
-        scaling.resident_at(readings, 50)
+        scaling.memory_at(readings, 50)
 
 
 @pytest.mark.parametrize("growth", scaling.growths(), ids=lambda each: f"{each.workload}-{each.what}")
