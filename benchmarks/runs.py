@@ -41,9 +41,9 @@ class _Episode(NamedTuple):
 
 
 def measure(
-    trainer: str, workload: Workload, folder: Path, player_maker: Path | None, without: str = ""
+    trainer: str, workload: Workload, folder: Path, player_maker: Path | None, variant: str = ""
 ) -> Measurement:
-    """`without` names parts of our trainer to switch off: see `benchmarks.without`."""
+    """`variant` changes a part of our trainer: see `benchmarks.variants`."""
     folder.mkdir(parents=True)
     if trainer == "in-process":
         return _in_process(workload, folder)
@@ -58,8 +58,8 @@ def measure(
         command = [sys.executable, "-m", "benchmarks.idle", "--steps", str(workload.steps)]
     else:
         command = _train(peer, workload.config(), folder)
-    if without:
-        command = [sys.executable, "-m", "benchmarks.without", without, *command[len(OURS) :]]
+    if variant:
+        command = [sys.executable, "-m", "benchmarks.variants", variant, *command[len(OURS) :]]
     cost, episodes = _play(command, _make_player(workload, folder / "player", peer, player_maker), folder)
     rate = steady_rate([(episode.steps, episode.seconds) for episode in episodes], workload.steps)
     return _measurement(rate, episodes[0].seconds - cost.launched, cost)

@@ -24,7 +24,7 @@ _READINGS = 20
 
 
 @dataclass
-class _Behavior:
+class _Bar:
     label: str
     step: int
     max_steps: int
@@ -54,7 +54,7 @@ class Progress:
     def __init__(self, console: Console | None = None, clock: Callable[[], float] = time.monotonic) -> None:
         self._console = console or Console(stderr=True)
         self._clock = clock
-        self._behaviors: dict[str, _Behavior] = {}
+        self._by_name: dict[str, _Bar] = {}
         self._live: Live | None = None
 
     def __enter__(self) -> Self:
@@ -72,12 +72,12 @@ class Progress:
 
     def add(self, name: str, max_steps: int, step: int = 0) -> None:
         label = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
-        self._behaviors[name] = _Behavior(label, step, max_steps)
-        self._behaviors[name].measure(self._clock())
+        self._by_name[name] = _Bar(label, step, max_steps)
+        self._by_name[name].measure(self._clock())
 
     def advance(self, name: str, step: int, reward: float | None = None) -> None:
         """The behavior has now taken `step` steps in all. `reward` is shown until a summary has one."""
-        behavior, now = self._behaviors[name], self._clock()
+        behavior, now = self._by_name[name], self._clock()
         behavior.step = step
         if reward is not None and not behavior.has_summary:
             behavior.score = f"reward {reward:.3f}"
@@ -85,8 +85,8 @@ class Progress:
             behavior.measure(now)
 
     def summary(self, name: str, step: int, results: Mapping[str, float]) -> None:
-        """Show what `Summaries.write` returned."""
-        behavior = self._behaviors[name]
+        """Show the scalars of a summary."""
+        behavior = self._by_name[name]
         behavior.step = step
         if REWARD_TAG in results:
             elo = "".join(f", Elo {results[tag]:.0f}" for tag in _ELO_TAGS if tag in results)
@@ -98,7 +98,7 @@ class Progress:
 
     def _bars(self) -> Table:
         table = Table.grid(padding=(0, 2))
-        for behavior in list(self._behaviors.values()):
+        for behavior in list(self._by_name.values()):
             bar = ProgressBar(total=behavior.max_steps, completed=behavior.step, width=16)
             table.add_row(Text(behavior.label, style="bold"), bar, Text("  ".join(behavior.figures())))
         return table

@@ -1,1 +1,1 @@
-"""A training run: its loop, folder and checkpoints."""
+"""A training run: `train`, the loop, and what it runs beside the player."""

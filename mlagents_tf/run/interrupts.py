@@ -12,7 +12,7 @@ class Interrupts:
         self._waiting = False
 
     def request(self) -> None:
-        """A signal's handler. It only sets `requested`, unless it runs during `wait_for`."""
+        """Also a signal's handler. It sets `requested`, and during `wait_for` raises KeyboardInterrupt."""
         self.requested = True
         if self._waiting:
             self._waiting = False

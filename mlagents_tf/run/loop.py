@@ -1,253 +1,158 @@
-"""The training loop: observe, learn, act, wait for the environment."""
+"""The training loop: observe, learn, apply the scene's rules, act."""
 
-import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable, Sequence
 
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.types import PLAYER_SHIFT, Actions, State, Statistic, Steps
+from mlagents_tf.core.types import Actions, State
 from mlagents_tf.data.checks import check_finite
 from mlagents_tf.envs.base import Environment, Report, Resumable
+from mlagents_tf.metrics.summaries import Summary
 from mlagents_tf.metrics.timing import Timing
-from mlagents_tf.run.behavior import Behavior
+from mlagents_tf.run.behaviors.behavior import Behavior
+from mlagents_tf.run.behaviors.manager import BehaviorManager
+from mlagents_tf.run.callbacks.base import Callback
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.options import RunOptions
-from mlagents_tf.run.roster import Roster
-from mlagents_tf.run.rules.lessons import Lessons
-from mlagents_tf.run.storage.archive import Archive
+from mlagents_tf.run.rules.scene import SceneRules
+from mlagents_tf.run.scheduler import Scheduler
+from mlagents_tf.run.storage.reports import report_from, report_state
+from mlagents_tf.run.storage.run_storage import RunStorage
 
 
-class Loop:
-    """Checkpoints are taken while a report waits unread, the one moment when nothing is half done."""
+class Run:
+    """Between steps, the environment's latest report waits unread, so the run can be saved whole.
+
+    The constructor resets or restores the environment, and makes the behaviors that it reports. If that
+    fails or is interrupted, the run folder is as it was.
+    """
 
     def __init__(
         self,
         config: Config,
         env: Environment,
-        roster: Roster,
-        archive: Archive,
+        storage: RunStorage,
         options: RunOptions,
         interrupts: Interrupts,
+        callbacks: Sequence[Callback],
     ) -> None:
-        self._env, self._roster, self._archive = env, roster, archive
-        self._options, self._interrupts = options, interrupts
-        self._behaviors = roster.behaviors.values()
-        self._seed = config.env_settings.seed
-        self._lessons = Lessons(config, self._seed, options.lesson)
-        self._trains = not config.checkpoint_settings.inference
-        self._is_resumable = isinstance(env, Resumable)
-        self._unread: Report | None = None
-        self._scene_steps = self._saves = 0
+        self._config, self._env, self._storage = config, env, storage
+        self._interrupts, self._callbacks = interrupts, callbacks
+        self._manager = BehaviorManager(config, env, options, storage.restore, self._on_summary)
+        self._rules = SceneRules(config, env, self._manager, options.lesson, storage.saved)
+        self.behaviors: list[Behavior] = []
+        """Those that have started. More can appear at any step."""
+        self.scene_steps: int = storage.run_state["scene_steps"] if storage.run_state else 0
+        try:
+            self._report: Report | None = self._first_report()
+        except BaseException:
+            self.close()
+            raise
         self.timing = Timing()
+        self._scheduler = Scheduler(env, self.behaviors, interrupts, self.timing)
 
-    def run(self) -> None:
-        """Until the behaviors have finished or a signal arrives, which may raise KeyboardInterrupt."""
-        self._unread = self._start()
-        self.timing = Timing()
-        while not self._interrupts.requested and not self._is_finished():
-            report, self._unread = self._unread, None
-            self._unread = self._step(report)
-            if self._trains and self._is_checkpoint_due() and not self._is_finished():
-                self.save(at_exit=False)
-                self.timing.lap("other")
+    @property
+    def finished(self) -> bool:
+        return self._manager.finished
 
-    def _is_finished(self) -> bool:
-        behaviors = self._behaviors
-        return bool(behaviors) and all(behavior.finished for behavior in behaviors if behavior.is_awaited)
+    def step(self) -> None:
+        """One step of the scene. After an error, the run can still be saved, but not stepped."""
+        report, self._report = self._report, None
+        assert report is not None, "an earlier step failed"
+        self._observe(report)
+        self._scheduler.learn(report, may_defer=not self._rules.read_training_steps)
+        if self._rules.step():
+            self._report = self._scheduler.reset_environment()
+        else:
+            self._report = self._scheduler.step_environment(self._act(report))
+        self.scene_steps += 1
+        for callback in self._callbacks:
+            callback.on_step(self)
+        self.timing.lap("other")
 
-    def _start(self) -> Report:
-        saved = self._archive.run_state
-        if saved:
-            self._scene_steps, self._saves = saved["scene_steps"], saved["saves"]
-            if not self._options.lesson:
-                self._lessons.load_state(saved["lessons"])
-            if self._trains:
-                self._roster.self_play.load_state(saved["self_play"])
-        elif not self._options.lesson:
-            self._lessons.continue_from(self._archive.legacy_lessons)
-        report = self._continued_report(saved) if saved else None
-        self._env.set_parameters(self._lessons.parameters())
+    def state(self) -> State:
+        """What belongs to no one behavior. Without the environment's, a resumed run starts new episodes."""
+        state: State = {
+            "seed": self._config.env_settings.seed,
+            "scene_steps": self.scene_steps,
+            "full_names": list(self._manager.teams),
+            **self._rules.state(),
+        }
+        if self._report and isinstance(self._env, Resumable):
+            state |= {"environment": self._env.state(), "report": report_state(self._report)}
+        return state
+
+    def close(self) -> None:
+        self._manager.close()
+
+    def _observe(self, report: Report) -> None:
+        for full_name, steps in report.steps.items():
+            check_finite(full_name, self._env.specs[full_name], steps)
+        if not report.steps.keys() <= self._manager.teams.keys():
+            self._add_teams(report.steps, report)
+            self._start_new_behaviors()
+        for behavior in self.behaviors:
+            if report.lost_players:
+                behavior.drop_episodes(report.lost_players)
+            if report.statistics:
+                behavior.add_statistics(report.statistics)
+        for full_name, steps in report.steps.items():
+            behavior, team = self._manager.teams[full_name]
+            self._rules.observe(behavior, team, steps, behavior.observe(team, steps))
+        self.timing.lap("acting")
+
+    def _act(self, report: Report) -> dict[str, Actions]:
+        actions = {}
+        for full_name in report.steps:
+            behavior, team = self._manager.teams[full_name]
+            if team.rollout.waiting:
+                actions[full_name] = behavior.act(team)
+        self.timing.lap("acting")
+        return actions
+
+    def _on_summary(self, behavior: Behavior, summary: Summary) -> None:
+        summary = summary._replace(scalars=summary.scalars | self._rules.lesson_numbers(behavior.name))
+        for callback in self._callbacks:
+            callback.on_summary(behavior, summary)
+
+    def _first_report(self) -> Report:
+        saved = self._storage.run_state
+        report = self._restore_environment(saved) if saved else None
+        self._rules.send_parameters()
         if saved and report:
-            self._roster.admit(saved["full_names"], keeps_episodes=True)
+            self._add_teams(saved["full_names"], report, keeps_episodes=True)
         else:
             report = self._interrupts.wait_for(self._env.reset)
-            self._roster.admit(report.steps)
-        self._roster.require_room(report.steps)
-        self._interrupts.raise_if_requested()  # A run that is stopped as it starts has changed nothing.
-        self._roster.open()
+            self._add_teams(report.steps, report)
+        self._interrupts.raise_if_requested()  # The last moment at which nothing has been written.
+        self._start_new_behaviors()
         return report
 
-    def _continued_report(self, saved: State) -> Report | None:
+    def _restore_environment(self, saved: State) -> Report | None:
         """The report that was waiting at the checkpoint, if the environment can go on from there."""
         env = self._env
-        if not isinstance(env, Resumable) or "environment" not in saved or not self._trains:
+        if not isinstance(env, Resumable) or "environment" not in saved:
             return None
-        if not self._archive.is_consistent or sorted(env.specs) != sorted(saved["full_names"]):
+        if self._config.checkpoint_settings.inference or not self._storage.is_consistent:
+            return None
+        if sorted(env.specs) != sorted(saved["full_names"]):
             return None
         try:
             env.load_state(saved["environment"])
         except InputError:  # Another task or number of agents: its episodes start afresh.
             return None
-        return _report_from(saved["report"])
+        return report_from(saved["report"])
 
-    def _step(self, report: Report) -> Report:
-        env, timing = self._env, self.timing
-        self._observe(report)
-        timing.lap("acting")
-        urgent, deferred, overlapped = self._by_urgency()
-        self._learn(report, urgent)
-        if self._change_rules():
-            self._learn(report, deferred + overlapped)
-            for behavior in self._behaviors:
-                behavior.drop()
-            following = self._wait_for(env.reset)
-        else:
-            actions = self._act(report)
-            timing.lap("acting")
-            env.send(actions)
-            timing.lap("environment")
-            self._learn(report, deferred)
-            for behavior in self._behaviors:
-                behavior.record()
-            timing.lap("acting")
-            self._learn(report, overlapped)
-            following = self._receive(urgent)
-        self._scene_steps += 1
-        return following
+    def _add_teams(self, full_names: Iterable[str], report: Report, keeps_episodes: bool = False) -> None:
+        self._rules.join(self._manager.add_teams(full_names, keeps_episodes))
+        self._manager.require_room(report.steps)
 
-    def _receive(self, urgent: list[Behavior]) -> Report:
-        if self._env.player.protocol is None:  # It is in this process, so nothing can run beside it.
-            return self._wait_for(self._env.receive)
-        for behavior in urgent:
-            behavior.learn_early()
-        self.timing.lap("updating")
-        started = time.perf_counter()
-        report = self._wait_for(self._env.receive)
-        for behavior in urgent:
-            behavior.foresight.note_wait(time.perf_counter() - started)
-        return report
-
-    def _wait_for(self, call: Callable[[], Report]) -> Report:
-        # A built-in task answers at once, and must not be cut off halfway if it is to be saved.
-        report = call() if self._is_resumable else self._interrupts.wait_for(call)
-        self.timing.lap("environment")
-        return report
-
-    def _take_back_guesses(self) -> None:
-        for behavior in self._behaviors:
-            behavior.foresight.take_back()
-
-    def _observe(self, report: Report) -> None:
-        roster = self._roster
-        for full_name, steps in report.steps.items():
-            check_finite(full_name, self._env.specs[full_name], steps)
-        if not report.steps.keys() <= roster.seats.keys():
-            self._take_back_guesses()  # A new team may be given the present weights.
-            roster.admit(report.steps)
-            roster.require_room(report.steps)
-            roster.open()
-        for behavior in self._behaviors:
-            if report.lost_players:
-                behavior.drop(report.lost_players)
-            if report.statistics:
-                behavior.add_statistics(report.statistics)
-        for full_name, steps in report.steps.items():
-            seat = roster.seats[full_name]
-            behavior = seat.behavior
-            if behavior.settings.self_play:
-                outcomes = steps._replace(reward=steps.total_reward)  # A team's win is often a group reward.
-                behavior.add_statistics(roster.self_play.observe(behavior.name, seat.number, outcomes))
-            trajectories = seat.team.rollout.observe(steps)
-            if trajectories and seat.team.learns:
-                behavior.arrived.append(trajectories)
-                self._lessons.add_returns(behavior.name, trajectories.episode_returns[trajectories.done])
-
-    def _by_urgency(self) -> tuple[list[Behavior], list[Behavior], list[Behavior]]:
-        """Who must learn before acting; who can do so after, to the same effect; and who may lag a step."""
-        urgent, deferred, overlapped = [], [], []
-        rules_read_steps = self._has_self_play or self._lessons.can_advance
-        for behavior in self._behaviors:
-            if behavior.overlaps:
-                overlapped.append(behavior)
-            elif not rules_read_steps and behavior.trainer.keeps_policy(behavior.arrived):
-                deferred.append(behavior)
-            else:
-                urgent.append(behavior)
-        return urgent, deferred, overlapped
-
-    @property
-    def _has_self_play(self) -> bool:
-        return any(behavior.settings.self_play for behavior in self._behaviors)
-
-    def _learn(self, report: Report, behaviors: list[Behavior]) -> None:
-        for behavior in behaviors:
-            players = _player_count(report) if self._env.player.counts_scene_steps else 1
-            behavior.learn(players, partial(self._lessons.statistics, behavior.name))
-            self.timing.lap("updating")
-
-    def _change_rules(self) -> bool:
-        """Advance self-play and the lessons. Returns whether the environment must be reset."""
-        resets = False
-        if self._trains and self._has_self_play:
-            steps = {behavior.name: behavior.step for behavior in self._behaviors}
-            # At the run's end nobody gives up a turn, so that a higher max_steps continues the same run.
-            finished = [] if self._is_finished() else [each.name for each in self._behaviors if each.finished]
-            swapped, resets = self._roster.self_play.step(steps, finished)
-            if swapped or resets:
-                self._roster.seat_opponents()
-        progress = {
-            behavior.name: behavior.step / behavior.settings.max_steps for behavior in self._behaviors
-        }
-        change = self._lessons.step(progress, resetting=resets)
-        if change.changed:
-            self._env.set_parameters(self._lessons.parameters())
-        return change.reset
-
-    def _act(self, report: Report) -> dict[str, Actions]:
-        seats = {full_name: self._roster.seats[full_name] for full_name in report.steps}
-        return {
-            name: seat.behavior.act(seat.team) for name, seat in seats.items() if seat.team.rollout.waiting
-        }
-
-    def _is_checkpoint_due(self) -> bool:
-        frequency = self._options.save_freq
-        due = frequency is not None and self._scene_steps % frequency == 0
-        for behavior in self._behaviors:
-            interval = behavior.settings.checkpoint_interval
-            due |= behavior.step // interval > behavior.saved_step // interval
-        return due
-
-    def save(self, at_exit: bool) -> None:
-        """Checkpoint every behavior. After a fault, a resumed run starts new episodes."""
-        self._take_back_guesses()
-        self._saves += 1
-        env, report = self._env, self._unread
-        state: State = {
-            "seed": self._seed,
-            "saves": self._saves,
-            "scene_steps": self._scene_steps,
-            "full_names": list(self._roster.seats),
-            "lessons": self._lessons.state(),
-            "self_play": self._roster.self_play.state(),
-        }
-        if report and isinstance(env, Resumable):
-            state |= {"environment": env.state(), "report": _report_state(report)}
-        self._archive.save([behavior for behavior in self._behaviors if behavior.is_open], state, at_exit)
-
-
-def _player_count(report: Report) -> int:
-    players = {agent >> PLAYER_SHIFT for steps in report.steps.values() for agent in steps.agent_id.tolist()}
-    return max(len(players), 1)
-
-
-def _report_state(report: Report) -> State:
-    return {"steps": list(report.steps.items()), "statistics": report.statistics}
-
-
-def _report_from(state: State) -> Report:
-    steps = {name: Steps(*fields) for name, fields in state["steps"]}
-    return Report(
-        {name: each._replace(cameras=tuple(each.cameras)) for name, each in steps.items()},
-        tuple(Statistic(*fields) for fields in state["statistics"]),
-    )
+    def _start_new_behaviors(self) -> None:
+        behaviors = self._manager.behaviors
+        if behaviors and not self._config.checkpoint_settings.inference:
+            self._storage.write_configuration(self._config, behaviors)
+        for behavior in behaviors.values():
+            if behavior not in self.behaviors:
+                for callback in self._callbacks:
+                    callback.on_behavior_start(behavior)
+                self.behaviors.append(behavior)

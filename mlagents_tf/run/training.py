@@ -92,14 +92,14 @@ def train(
             config = _seeded(config, None)
             environment = launch(config)
         from mlagents_tf.run.ending import run_to_the_end
-        from mlagents_tf.run.storage.archive import Archive
+        from mlagents_tf.run.storage.run_storage import RunStorage
 
-        archive = stack.enter_context(closing(Archive(folder, config, resume, force)))
-        if resume:
-            config = _seeded(config, archive.run_state)
-            config = _with_image_order(config, archive.uncompressed_order, env)
+        storage = RunStorage(folder, config, resume, force)
+        if storage.saved:
+            config = _seeded(config, storage.run_state)
+            config = _with_image_order(config, storage.saved.uncompressed_order, env)
             environment = launch(config)
-        return run_to_the_end(config, environment, folder, archive, options, interrupts)
+        return run_to_the_end(config, environment, storage, options, interrupts)
 
 
 def _with_env_settings(config: Config, **changes: Any) -> Config:

@@ -4,7 +4,7 @@ import pytest
 from mlagents_tf.algorithms.restoring import restore_parameters
 from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.run.statistics import episode_lengths
+from mlagents_tf.run.behaviors.statistics import episode_lengths
 from tests.algorithms.rig import (
     HYBRID,
     built,

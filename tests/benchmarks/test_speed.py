@@ -1,10 +1,11 @@
 import json
 import sys
+from itertools import accumulate
 from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import peers, report, scaling, speed, timed_updates
+from benchmarks import peers, report, scaling, speed, timed_updates, variants
 from benchmarks.arithmetic import update_operations
 from benchmarks.processes import Memory, RunError, run
 from benchmarks.runs import TRAINERS, Measurement, steady_rate
@@ -93,6 +94,16 @@ def test_a_grown_workload_is_ten_times_as_large_and_states_its_work(growth):
     size, work = sizes(WORKLOADS[growth.workload])
 
     assert sizes(growth.grown) == pytest.approx((10 * size, growth.work * work))
+
+
+def test_blocks_are_paired_as_on_and_off():
+    block = variants.BLOCK_STEPS
+    step_seconds = [9] * block + [3] * block + [2] * block + [5] * block + [4] * block + [7] * (block + 1)
+
+    assert variants.block_pairs(list(accumulate(step_seconds))) == [
+        (2 * block, 3 * block),
+        (4 * block, 5 * block),
+    ]
 
 
 def test_a_ready_peer_is_reused(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from mlagents_tf import load_policy, make_env
 from mlagents_tf.core.errors import InputError, MlAgentsError
 from mlagents_tf.core.names import file_name
-from mlagents_tf.run import roster
+from mlagents_tf.run.behaviors import manager
 from mlagents_tf.run.storage.folder import run_path
 from tests.envs.unity.players import free_ports
 from tests.run.runs import RECALL, contents, listed, section, sending, summaries, tensors, train
@@ -43,7 +43,7 @@ def test_force_removes_nothing_if_the_run_fails_or_is_stopped_as_it_starts(run, 
 
     with pytest.raises(InputError, match="no such run"):
         train(run, "initialize_from=nowhere", force=True)
-    monkeypatch.setattr(roster, "try_export", sending(signal.SIGINT))  # The last thing before it writes.
+    monkeypatch.setattr(manager, "try_export", sending(signal.SIGINT))  # The last thing before it writes.
     result = train(run, force=True)
 
     assert result.interrupted and not result.models

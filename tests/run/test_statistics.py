@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlagents_tf.run.statistics import episode_lengths, summaries_due
+from mlagents_tf.run.behaviors.statistics import episode_lengths, summaries_due
 from tests.envs.unity.players import free_ports, make_player, read_episodes
 from tests.run.runs import RECALL, config, disturbed, listed, summaries, train
 

@@ -22,6 +22,8 @@ from mlagents_tf.run.storage.checkpoint_files import is_ours, model_path
 from mlagents_tf.run.storage.checkpoints import all_checkpoints
 from mlagents_tf.run.storage.export_worker import convert
 
+_WORKER = "mlagents_tf.cli.export_worker"
+"""It tunes its process as the command line does, and then calls `export_worker.serve`."""
 _IDLE_SECONDS = 20
 """The worker then ends, to give its memory back."""
 
@@ -53,7 +55,7 @@ class CheckpointModels:
             path.unlink(missing_ok=True)
 
     def close(self) -> None:
-        """Give up what is pending. `export_missing` makes up for it sooner than a starting worker would."""
+        """Drop what is pending. `export_missing` writes those models sooner than a starting worker would."""
         with self._changed:
             self._is_closed = True
             self._changed.notify()
@@ -96,7 +98,7 @@ class CheckpointModels:
 
 
 def export_missing(folder: Path, newest_model: Path | None) -> None:
-    """Also those that a killed launch left undone. `newest_model` is of the current checkpoint."""
+    """Write each model that a kept checkpoint lacks. The current checkpoint's is a copy of `newest_model`."""
     for age, prefix in enumerate(all_checkpoints(folder)):
         if (path := model_path(prefix)) and not path.exists() and is_ours(prefix):
             try:
@@ -110,7 +112,7 @@ def export_missing(folder: Path, newest_model: Path | None) -> None:
 
 def _start_worker() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-m", convert.__module__],
+        [sys.executable, "-m", _WORKER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

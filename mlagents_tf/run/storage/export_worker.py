@@ -23,15 +23,14 @@ def convert(policy: SavedPolicy) -> bytes | str:
         return str(error)
 
 
-def main() -> None:
+def serve() -> None:
     if hasattr(os, "nice"):
         os.nice(_LOWEST_PRIORITY)
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr  # Whatever a library prints is no answer.
+    answers, sys.stdout = (
+        sys.stdout.buffer,
+        sys.stderr,
+    )  # What a library prints must not mix with the answers.
     with suppress(EOFError):  # The trainer has ended.
         while True:
             pickle.dump(convert(pickle.load(sys.stdin.buffer)), answers)
             answers.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -40,6 +40,9 @@ class RunFolder:
         self._results = results_dir if results_dir.absolute() in path.absolute().parents else path.parent
         self._run_id = path.absolute().relative_to(self._results.absolute()).as_posix()
 
+    def mark_begun(self) -> None:
+        self.has_begun = True
+
     def behavior(self, name: str) -> Path:
         return self.path / file_name(name)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlagents_tf.algorithms.restoring import restore_parameters
+from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name, split_team
@@ -14,7 +15,6 @@ from mlagents_tf.envs.unity.wire.versions import misdeclares_image_order
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.status import read_lesson_numbers
 from mlagents_tf.formats.policy_file import read_policy_file
-from mlagents_tf.run.behavior import Behavior
 from mlagents_tf.run.storage.buffer_file import read_buffer
 from mlagents_tf.run.storage.checkpoint_files import buffer_path, saved_behavior
 from mlagents_tf.run.storage.checkpoints import (
@@ -99,24 +99,24 @@ class SavedRun:
             return str(self.run_state["uncompressed_order"])
         return "declared" if any(map(_may_have_misread_images, self._checkpoints.values())) else "auto"
 
-    def restore(self, behavior: Behavior) -> bool:
-        """False if the behavior has no checkpoint."""
-        key = file_name(behavior.name)
+    def restore(self, name: str, trainer: Trainer) -> Checkpoint | None:
+        """Load the behavior's checkpoint into its trainer. None if it has none."""
+        key = file_name(name)
         if key not in self._folders:
-            return False
-        checkpoint = self._checkpoints.pop(key, None) or self._read(self._folders[key], behavior.name)
-        trainer, prefix = behavior.trainer, checkpoint.prefix
+            return None
+        checkpoint = self._checkpoints.pop(key, None) or self._read(self._folders[key], name)
+        prefix = checkpoint.prefix
         if checkpoint.state:
-            require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(behavior.spec))
+            require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(trainer.behavior))
         restore_parameters(trainer.optimizer, checkpoint.tensors, str(prefix), _saved_signals(checkpoint))
         if checkpoint.state:
-            behavior.load_state(checkpoint.state["behavior"])
+            trainer.load_state(checkpoint.state["behavior"]["trainer"])
         else:
             trainer.continue_from(int(checkpoint.tensors["global_step"]))
-        if behavior.trains:
-            _restore_buffer(behavior, checkpoint)
-        logger.info("%s: resuming from %s at step %s.", behavior.name, prefix, f"{behavior.step:,}")
-        return True
+        if not self._config.checkpoint_settings.inference:
+            _restore_buffer(name, trainer, checkpoint)
+        logger.info("%s: resuming from %s at step %s.", name, prefix, f"{trainer.step:,}")
+        return checkpoint
 
 
 def _by_behavior(folders: list[Path]) -> dict[str, Path]:
@@ -130,6 +130,7 @@ def _saved_signals(checkpoint: Checkpoint) -> list[str]:
 
 
 def _was_cut_off(checkpoint: Checkpoint) -> bool:
+    """A kill came before its buffer was written, in an environment that can repeat its steps."""
     state = checkpoint.state or {}
     is_repeatable = state.get("with_buffer") and not state["at_exit"] and "environment" in state["run"]
     return bool(is_repeatable) and not buffer_path(checkpoint.prefix).exists()
@@ -145,7 +146,7 @@ def _saved_behavior_record(checkpoint: Checkpoint) -> State:
 
 
 def _may_have_misread_images(checkpoint: Checkpoint) -> bool:
-    """Version 1 was saved by a trainer that believed every package's word on the order of an image."""
+    """Version 1 always read images in the order that the Unity package declared, even a wrong one."""
     if not checkpoint.state or not checkpoint.state["spec"]["cameras"]:
         return False
     with suppress(InputError):
@@ -154,15 +155,15 @@ def _may_have_misread_images(checkpoint: Checkpoint) -> bool:
     return True
 
 
-def _restore_buffer(behavior: Behavior, checkpoint: Checkpoint) -> None:
-    trainer, prefix = behavior.trainer, checkpoint.prefix
+def _restore_buffer(name: str, trainer: Trainer, checkpoint: Checkpoint) -> None:
+    prefix = checkpoint.prefix
     # An on-policy buffer holds returns for the signals that it was collected with, and no others.
     is_usable = not trainer.is_on_policy or trainer.optimizer.signals.keys() <= set(
         _saved_signals(checkpoint)
     )
     if checkpoint.state and is_usable and read_buffer(buffer_path(prefix), trainer.buffer):
         return
-    trainer.drop()  # Its links point at rows that are not there.
+    trainer.drop()  # Its unfinished episodes point at rows of the buffer that was not restored.
     if trainer.is_on_policy:
         return
     for earlier in earlier_checkpoints(prefix) if checkpoint.state else ():
@@ -171,7 +172,7 @@ def _restore_buffer(behavior: Behavior, checkpoint: Checkpoint) -> None:
             return
     if (legacy := prefix.with_name(legacy_buffer.FILE_NAME)).exists():
         legacy_buffer.read_legacy_buffer(
-            legacy, trainer.buffer, behavior.spec, trainer.actor.spec.memory_size
+            legacy, trainer.buffer, trainer.behavior, trainer.actor.spec.memory_size
         )
     if not len(trainer.buffer):
-        logger.warning("%s has no saved replay buffer, so it starts with an empty one.", behavior.name)
+        logger.warning("%s has no saved replay buffer, so it starts with an empty one.", name)

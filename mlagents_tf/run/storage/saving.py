@@ -1,7 +1,7 @@
 """Saving a run, the most valuable part first: every behavior's weights, then the models, then the buffers."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from mlagents_tf.export.exporter import export_onnx
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME, write_frozen_graph
 from mlagents_tf.formats.policy_file import write_policy_file
-from mlagents_tf.run.behavior import Behavior
+from mlagents_tf.run.behaviors.behavior import Behavior
 from mlagents_tf.run.storage.buffer_file import write_buffer
 from mlagents_tf.run.storage.checkpoint_files import buffer_path, model_path
 from mlagents_tf.run.storage.checkpoint_models import CheckpointModels, export_missing
@@ -26,32 +26,40 @@ class Saver:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._checkpoint_models = CheckpointModels()
-        self.with_checkpoint: set[str] = set()
-        """The behaviors that have one, from this launch or an earlier one."""
+        self._with_checkpoint: set[Behavior] = set()
+        self.saved_steps: dict[Behavior, int] = {}
+        """Each behavior's step when it was last saved, or else added."""
         self.models: dict[str, Path] = {}
         """By behavior, once saved at exit."""
 
-    def save(self, behaviors: Iterable[Behavior], run_state: State, at_exit: bool) -> None:
-        """One behavior's failure costs no other its checkpoint, model or buffer."""
-        behaviors, failures = list(behaviors), list[MlAgentsError]()
+    def add(self, behavior: Behavior, has_checkpoint: bool) -> None:
+        """Include it in every `save` from now on."""
+        self.saved_steps[behavior] = behavior.step
+        if has_checkpoint:
+            self._with_checkpoint.add(behavior)
+
+    def save(self, run_state: State, at_exit: bool) -> None:
+        """`at_exit` also exports the `models`. One behavior's failure does not stop the others' saves."""
+        behaviors, failures = list(self.saved_steps), list[MlAgentsError]()
         saved: dict[Behavior, Path] = {}
         if at_exit:
             self.close()
         for behavior in behaviors:
-            if behavior.has_diverged and behavior.name in self.with_checkpoint:
+            if behavior.has_diverged and behavior in self._with_checkpoint:
                 # Its weights may be finite and yet be the cause. They must not replace good ones.
-                logger.info("%s keeps its checkpoint of step %s.", behavior.name, f"{behavior.saved_step:,}")
+                step = self.saved_steps[behavior]
+                logger.info("%s keeps its checkpoint of step %s.", behavior.name, f"{step:,}")
                 continue
-            with _noting(failures):
+            with _collecting(failures):
                 saved[behavior] = self._save_weights(behavior, run_state, at_exit)
         if at_exit and saved:
-            steps = ", ".join(f"{behavior.name} at step {behavior.saved_step:,}" for behavior in saved)
+            steps = ", ".join(f"{behavior.name} at step {behavior.step:,}" for behavior in saved)
             logger.info("Saved %s in %s.", steps, self._folder.path)
         for behavior, prefix in saved.items():
-            with _noting(failures):
+            with _collecting(failures):
                 self._export(behavior, prefix, at_exit)
         for behavior, prefix in saved.items():
-            with _noting(failures):
+            with _collecting(failures):
                 if _saves_buffer(behavior, at_exit):
                     self._save_buffer(behavior, prefix)
                 # Not after a failure: the older checkpoints then hold the only buffer.
@@ -80,8 +88,8 @@ class Saver:
         }
         write_policy_file(folder, trainer.actor.spec, behavior.unity_package)
         prefix = save_checkpoint(folder, trainer.checkpoint_tensors(), state)
-        behavior.saved_step = behavior.step
-        self.with_checkpoint.add(behavior.name)
+        self.saved_steps[behavior] = behavior.step
+        self._with_checkpoint.add(behavior)
         return prefix
 
     def _export(self, behavior: Behavior, prefix: Path, at_exit: bool) -> None:
@@ -113,7 +121,7 @@ class Saver:
 
 
 @contextmanager
-def _noting(failures: list[MlAgentsError]) -> Iterator[None]:
+def _collecting(failures: list[MlAgentsError]) -> Iterator[None]:
     try:
         yield
     except (DivergedError, ExportError) as error:

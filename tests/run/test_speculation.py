@@ -11,7 +11,7 @@ from mlagents_tf.core.errors import DivergedError
 from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.envs.base import PlayerInfo
 from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
-from mlagents_tf.run.speculation import Foresight
+from mlagents_tf.run.behaviors.speculation import SpeculativeUpdates
 from tests.marks import slow_among
 from tests.run.runs import LSTM, Pair, assert_same_run, disturbed, section, sending, train
 
@@ -32,16 +32,16 @@ CASES = {
 def test_a_run_is_the_same_bit_for_bit_with_guesses_and_without(tmp_path, monkeypatch, case):
     hyperparameters, overrides, engine = CASES[case]
     document = {"default_settings": section("sac") | {"hyperparameters": hyperparameters, "max_steps": 999}}
-    counts, snapshot, take_back = Counter(), GraphSession.snapshot, Foresight.take_back
+    counts, snapshot, roll_back = Counter(), GraphSession.snapshot, SpeculativeUpdates._roll_back
 
-    def counted_take_back(self):
-        counts["wrong"] += self._guess is not None
-        take_back(self)
+    def counted_roll_back(self):
+        counts["wrong"] += self._pending is not None
+        roll_back(self)
 
     monkeypatch.setattr(GraphSession, "snapshot", lambda self: counts.update(["guesses"]) or snapshot(self))
-    monkeypatch.setattr(Foresight, "take_back", counted_take_back)
+    monkeypatch.setattr(SpeculativeUpdates, "_roll_back", counted_roll_back)
     for guesses in (False, True):
-        monkeypatch.setattr(Foresight, "_is_worthwhile", lambda _, guesses=guesses: guesses)
+        monkeypatch.setattr(SpeculativeUpdates, "_is_worthwhile", lambda _, guesses=guesses: guesses)
         env = Pair("task:recall?agents=4&delay=5")
         env.player = PlayerInfo("1.5.0")
         env = disturbed(env, {33: sending(signal.SIGINT)})
@@ -84,42 +84,53 @@ class Counting:
 )
 def test_it_guesses_only_where_that_saves_time(update_seconds, steps_per_arrival, pays):
     trainer = Counting(update_seconds)
-    foresight = Foresight(trainer, lambda: trainer.now)
+    updates = SpeculativeUpdates(trainer, lambda: trainer.now)
     for step in range(400):
         if step == 200:
             trainer.guesses = 0
         sent = trainer.now
-        foresight.guess(0)
-        foresight.note_wait(max(sent + 1 - trainer.now, 0))  # The player takes a second.
-        foresight.note_arrivals(step % steps_per_arrival == 0)
-        foresight.update(0)
+        updates.speculate(0)
+        updates.note_wait(max(sent + 1 - trainer.now, 0))  # The player takes a second.
+        updates.note_step(arrives := step % steps_per_arrival == 0)
+        if arrives:
+            assert updates.trainer.updates == step
+        updates.update(0)
 
     assert trainer.updates == 400
     assert trainer.guesses > 150 if pays else trainer.guesses == 0
 
 
 def eager(trainer):
-    foresight = Foresight(trainer)
-    foresight.note_wait(1)
-    foresight.update(0)
-    return foresight
+    updates = SpeculativeUpdates(trainer)
+    updates.note_wait(1)
+    updates.update(0)
+    return updates
 
 
-def test_a_guess_at_another_count_of_unfinished_steps_is_taken_back():
-    foresight = eager(trainer := Counting())
+def test_a_guess_at_another_count_of_unfinished_steps_is_rolled_back():
+    updates = eager(trainer := Counting())
 
-    foresight.guess(5)
+    updates.speculate(5)
 
-    assert foresight.update(7) == [{"unfinished": 7}]
+    assert updates.update(7) == [{"unfinished": 7}]
     assert (trainer.guesses, trainer.updates) == (1, 2)
 
 
+def test_whoever_asks_for_the_trainer_sees_no_speculative_update():
+    updates = eager(trainer := Counting())
+
+    updates.speculate(0)
+
+    assert trainer.updates == 2
+    assert updates.trainer.updates == 1
+
+
 def test_a_guess_that_diverges_is_left_for_the_real_update_to_report():
-    foresight = eager(trainer := Counting())
+    updates = eager(trainer := Counting())
     trainer.diverges = True
 
-    foresight.guess(0)
+    updates.speculate(0)
 
     assert (trainer.guesses, trainer.updates) == (1, 1)
     with pytest.raises(DivergedError):
-        foresight.update(0)
+        updates.update(0)

@@ -1,6 +1,6 @@
 """From trajectories and updates to the legacy trainer's TensorBoard tags."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from mlagents_tf.core.types import State
 from mlagents_tf.data.agents import AgentTable
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.metrics.summaries import REWARD_TAG, Summaries
+from mlagents_tf.metrics.summaries import REWARD_TAG, Aggregation, Aggregator, Summary
 
 
 def episode_lengths(steps: np.ndarray, settings: BehaviorSettings) -> np.ndarray:
-    """As reported. Legacy misses the last step, and 0.15 one more per horizon (D14)."""
+    """The legacy trainer reports episodes too short (D14): by a step, and in 0.15 by one more per horizon."""
     numerics = settings.switches
     if numerics.count_every_step:
         return steps
@@ -23,9 +23,10 @@ def episode_lengths(steps: np.ndarray, settings: BehaviorSettings) -> np.ndarray
 
 
 def summaries_due(step: int, lengths: np.ndarray, frequency: int) -> list[tuple[int, int]]:
-    """(j, at): before the jth of the [J] trajectories that follow `step`, a summary is written at step `at`.
+    """The summaries that fall among trajectories of the [J] `lengths`, which follow `step`.
 
-    As in legacy: at the first multiple of `frequency` that a trajectory reaches, unless it is a run's first.
+    Each is (index of the trajectory that it comes before, its step). As in the legacy trainer, that step is
+    the first multiple of `frequency` that the trajectory reaches, and a run's first trajectory has none.
     """
     if (step + sum(lengths.tolist())) // frequency == step // frequency:
         return []
@@ -42,28 +43,62 @@ class Samples(NamedTuple):
     counted: np.ndarray | None = None
     """[J] bool, unless all count."""
 
-    def add_to(self, summaries: Summaries, part: slice) -> None:
+    def add_to(self, aggregator: Aggregator, part: slice) -> None:
         values = self.values[part]
-        summaries.add(self.tag, values if self.counted is None else values[self.counted[part]])
+        aggregator.add(self.tag, values if self.counted is None else values[self.counted[part]])
 
 
 class Statistics:
-    def __init__(self, settings: BehaviorSettings, labels: Mapping[str, str]) -> None:
-        """`labels` gives each reward signal's name in tags."""
-        self._settings, self._labels = settings, labels
+    """One behavior's samples since its last summary.
+
+    Args:
+        labels: each reward signal's name in tags.
+        state: a checkpoint's `state()`.
+    """
+
+    def __init__(
+        self,
+        settings: BehaviorSettings,
+        labels: Mapping[str, str],
+        state: State | None,
+        on_summary: Callable[[Summary], None],
+    ) -> None:
+        self._settings, self._labels, self._on_summary = settings, labels, on_summary
         self._returns_count_on_arrival = settings.switches.release == "0.15"
         self._signal_returns = AgentTable({name: np.array(0.0) for name in labels})
+        self._aggregator = Aggregator(state["summaries"] if state else None)
+        if state:
+            self._signal_returns.load_state(state["statistics"])
 
-    def add_episodes(self, summaries: Summaries, trajectories: Trajectories) -> list[Samples]:
-        """Add what legacy counted as episodes ended. Returns what it counted trajectory by trajectory."""
+    @property
+    def mean_reward(self) -> float | None:
+        """Of the episodes since the last summary, if there are any."""
+        return self._aggregator.so_far(REWARD_TAG)
+
+    def add(self, tag: str, value: float | np.ndarray, aggregation: Aggregation = "mean") -> None:
+        self._aggregator.add(tag, value, aggregation)
+
+    def advance(self, step: int, lengths: np.ndarray, samples: Sequence[Samples]) -> None:
+        """Add the samples of trajectories of the [J] `lengths`, and issue the summaries among them."""
+        first = 0
+        for index, summary_step in summaries_due(step, lengths, self._settings.summary_freq):
+            for each in samples:
+                each.add_to(self._aggregator, slice(first, index))
+            self._on_summary(self._aggregator.summarize(summary_step))
+            first = index
+        for each in samples:
+            each.add_to(self._aggregator, slice(first, None))
+
+    def add_episodes(self, trajectories: Trajectories) -> list[Samples]:
+        """Add what the legacy trainer counted as an episode ended. Returns the rest, for `advance`."""
         if not (done := trajectories.done).any():
             return []
         lengths = episode_lengths(trajectories.episode_steps[done], self._settings)
-        summaries.add("Environment/Episode Length", lengths)
+        self.add("Environment/Episode Length", lengths)
         returns = Samples(REWARD_TAG, trajectories.episode_returns, done)
         if not self._returns_count_on_arrival:
             return [returns]
-        returns.add_to(summaries, slice(None))
+        returns.add_to(self._aggregator, slice(None))
         return []
 
     def evaluated(self, trajectories: Trajectories, evaluation: Evaluation) -> list[Samples]:
@@ -77,8 +112,7 @@ class Statistics:
         table.release(trajectories.agent_ids[done])
         return samples
 
-    @staticmethod
-    def add_round(summaries: Summaries, updates: Iterable[Columns]) -> None:
+    def add_updates(self, updates: Iterable[Columns]) -> None:
         """One sample per tag: its mean over a round of updates. Names in lower case are not tags."""
         by_tag: dict[str, list[np.ndarray]] = {}
         for update in updates:
@@ -87,13 +121,10 @@ class Statistics:
                     by_tag.setdefault(tag, []).append(value)
         for tag, values in by_tag.items():
             total = sum(values[1:], values[0])
-            summaries.add(tag, float(total.mean() if total.ndim else total) / len(values))
+            self.add(tag, float(total.mean() if total.ndim else total) / len(values))
 
     def drop(self, players: Collection[int] | None = None) -> None:
         self._signal_returns.release(self._signal_returns.ids(players))
 
     def state(self) -> State:
-        return self._signal_returns.state()
-
-    def load_state(self, state: State) -> None:
-        self._signal_returns.load_state(state)
+        return {"statistics": self._signal_returns.state(), "summaries": self._aggregator.state()}

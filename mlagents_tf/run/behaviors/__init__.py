@@ -1,0 +1,1 @@
+"""What a run holds for each behavior: acting, learning and statistics."""

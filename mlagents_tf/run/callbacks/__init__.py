@@ -1,0 +1,1 @@
+"""What follows a run without changing its results: summaries, progress and checkpoints."""
