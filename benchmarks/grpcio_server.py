@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import grpc
 
-from mlagents_tf.envs.unity.transport.events import Events
+from mlagents_tf.envs.unity.transport.event_loop import EventLoop
 from mlagents_tf.envs.unity.wire.messages import MAX_MESSAGE_BYTES, METHOD
 
 
@@ -19,13 +19,13 @@ class Call(NamedTuple):
     reply: SimpleQueue[bytes]
 
 
-class GrpcioPort:
-    """Has the interface of `transport.server.Port`. It does not notice a broken connection."""
+class GrpcioServer:
+    """Has the interface of `transport.server.Server`. It does not notice a broken connection."""
 
     broken = is_answering = False
 
-    def __init__(self, events: Events, number: int) -> None:
-        self.number = number
+    def __init__(self, events: EventLoop, port: int) -> None:
+        self.port = port
         self.calls: deque[Call] = deque()
         self.last_active = time.monotonic()
         self._events = events
@@ -40,7 +40,7 @@ class GrpcioPort:
             [grpc.method_handlers_generic_handler(service, handlers)],
             options=[("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
         )
-        self._server.add_insecure_port(f"localhost:{number}")
+        self._server.add_insecure_port(f"localhost:{port}")
         self._server.start()
 
     def answer(self, call: Call, reply: bytes) -> None:

@@ -18,7 +18,7 @@ from mlagents_tf.cli.main import main as run_command
 from mlagents_tf.cli.process import tune_process
 from mlagents_tf.core.files import write_text
 from mlagents_tf.envs.unity.environment import UnityEnvironment
-from mlagents_tf.envs.unity.transport.events import Events
+from mlagents_tf.envs.unity.transport.event_loop import EventLoop
 
 PAIRS_FILE = Path("block-seconds.json")
 BLOCK_STEPS = 50
@@ -56,13 +56,13 @@ def main(name: str, *argv: str) -> int:
 
         return _alternate(SpeculativeUpdates, "_is_worthwhile", argv)
     if name == "alternate-poll":
-        return _alternate(Events, "_poll", argv)
+        return _alternate(EventLoop, "_poll", argv)
     with ExitStack() as patches:
-        patches.enter_context(mock.patch.object(Events, "_poll", lambda self: []))
+        patches.enter_context(mock.patch.object(EventLoop, "_poll", lambda self: []))
         if name == "grpcio":
-            from benchmarks.grpcio_server import GrpcioPort
+            from benchmarks.grpcio_server import GrpcioServer
 
-            patches.enter_context(mock.patch("mlagents_tf.envs.unity.transport.workers.Port", GrpcioPort))
+            patches.enter_context(mock.patch("mlagents_tf.envs.unity.transport.workers.Server", GrpcioServer))
         return run_command(argv)
 
 

@@ -129,7 +129,7 @@ def test_a_failed_player_is_replaced_and_told_the_parameters_again(tmp_path, lau
     environment.send({})
     assert eventually((tmp_path / "once").exists)
     if fault == "hang":  # Skips the wait. A short --timeout-wait would also hit a slow start.
-        environment._pool.connections[0].port.last_active -= 61
+        environment._pool.connections[0].server.last_active -= 61
 
     report = environment.receive()
 

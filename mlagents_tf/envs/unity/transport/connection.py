@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from mlagents_tf.config.schema import EngineSettings
 from mlagents_tf.core.errors import PlayerError
-from mlagents_tf.envs.unity.transport.server import Call, Port
+from mlagents_tf.envs.unity.transport.server import Call, Server
 from mlagents_tf.envs.unity.wire.codec import reset_reply, step_reply
 from mlagents_tf.envs.unity.wire.messages import CARRY_ON, GOODBYE, Envelope, Message
 from mlagents_tf.envs.unity.wire.parameters import Parameters
@@ -19,7 +19,7 @@ _CAPABILITIES = {
     "concatenated_png": True,
     "channel_mapping": True,
     "hybrid_actions": True,
-    "variable_length_observation": True,  # Or the player throws, and we cannot name the sensor.
+    "variable_length_observation": True,  # Without it the player throws before we can name the sensor.
     "multi_agent_groups": True,
 }
 _RELEASE = "0.20.0"
@@ -41,10 +41,10 @@ class Peer(NamedTuple):
 
 
 class Connection:
-    """Plays the handshake as calls arrive, then holds each call until it is told what to answer."""
+    """Answers the handshake as calls arrive, then holds each call until it is told what to answer."""
 
-    def __init__(self, port: Port, number: int, setup: Setup) -> None:
-        self.port = port
+    def __init__(self, server: Server, number: int, setup: Setup) -> None:
+        self.server = server
         self.number = number
         """The upper half of its agents' ids."""
         self.output: Message | None = None
@@ -64,11 +64,11 @@ class Connection:
 
     @property
     def silent_seconds(self) -> float:
-        return 0 if self._held else time.monotonic() - self.port.last_active
+        return 0 if self._held else time.monotonic() - self.server.last_active
 
     def take_calls(self) -> None:
-        while self.port.calls and self._held is None and not self.has_quit:
-            self._held = self.port.calls.popleft()
+        while self.server.calls and self._held is None and not self.has_quit:
+            self._held = self.server.calls.popleft()
             request = self._parse(self._held.request)
             if request.header.status != CARRY_ON:
                 self.has_quit = True
@@ -95,27 +95,27 @@ class Connection:
         """Tell the player to stop, if it is listening. Returns whether it was."""
         calls = [self._held] if self._held else []
         self._held = self.output = None
-        while self.port.calls:  # One by one, as the thread of `Events` may add to them.
-            calls.append(self.port.calls.popleft())
+        while self.server.calls:  # One by one, as the thread of `EventLoop` may add to them.
+            calls.append(self.server.calls.popleft())
         for call in calls:
-            self.port.answer(call, GOODBYE)
+            self.server.answer(call, GOODBYE)
         return bool(calls)
 
     def _answer(self, reply: bytes) -> None:
         call, self._held, self.output = self._held, None, None
         assert call is not None, "only while a call is open"
-        self.port.answer(call, reply)
+        self.server.answer(call, reply)
 
     def _parse(self, request: bytes) -> Message:
         try:
             return Envelope.FromString(request)
         except DecodeError:
             raise PlayerError(
-                f"The player on port {self.port.number} sent a message that is not of the ML-Agents protocol."
+                f"The player on port {self.server.port} sent a message that is not of the ML-Agents protocol."
             ) from None
 
     def _greet(self, hello: Message) -> None:
-        """Even a player that we refuse is welcomed: it listens for a refusal only in its second call."""
+        """Answer even an unknown protocol: a player understands a refusal only in its second call."""
         protocol = parse_protocol(hello.communication_version)
         welcome = {
             "seed": (self._setup.seed + self.number) % 2**31,
@@ -128,7 +128,7 @@ class Connection:
         self._answer(Envelope(header={"status": CARRY_ON}, input={"welcome": welcome}).SerializeToString())
         if protocol is None:
             raise PlayerError(
-                f"The player on port {self.port.number} speaks the unknown protocol "
+                f"The player on port {self.server.port} speaks the unknown protocol "
                 f"{hello.communication_version[:40]!r}. This trainer speaks {KNOWN}: "
                 "make the build with a Unity package from 0.13 to 4.x."
             )

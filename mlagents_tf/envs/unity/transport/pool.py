@@ -9,7 +9,7 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.machine import core_count
 from mlagents_tf.envs.unity.transport.builds import find_executable
 from mlagents_tf.envs.unity.transport.connection import Connection, Setup
-from mlagents_tf.envs.unity.transport.events import Events
+from mlagents_tf.envs.unity.transport.event_loop import EventLoop
 from mlagents_tf.envs.unity.transport.workers import BuildWorker, EditorWorker, Worker
 
 _CHECK_SECONDS = 0.05
@@ -23,7 +23,7 @@ _LAST_PORT = 65535
 
 class Pool:
     def __init__(self, build: str | None, setup: Setup, settings: EnvSettings, log_dir: Path | None) -> None:
-        self._events = Events(polls=core_count() > settings.num_envs)
+        self._events = EventLoop(polls=core_count() > settings.num_envs)
         self._timeout = settings.timeout_wait
         self._workers: list[Worker] = []
         self._lost: list[int] = []
@@ -78,7 +78,7 @@ class Pool:
 
     def close(self) -> None:
         workers, self._workers = self._workers, []
-        with ExitStack() as stack:  # A second Ctrl-C cuts the farewell short, but still ends every player.
+        with ExitStack() as stack:  # A second Ctrl-C cuts the wait short, but still ends every player.
             stack.callback(self._events.close)
             for worker in workers:
                 stack.callback(worker.close)
@@ -91,7 +91,7 @@ class Pool:
 
     def _replace_failed(self) -> None:
         if any(worker.connection.silent_seconds > self._timeout for worker in self._workers):
-            self._drain(0.2)  # It may be we who were busy, or suspended, while its call waited.
+            self._drain(0.2)  # Its call may have been waiting while the trainer was busy or suspended.
         for worker in self._workers:
             connection = worker.connection
             connection.take_calls()
@@ -110,7 +110,7 @@ class Pool:
             if connection.dismiss() or connection.has_quit:
                 told.add(worker)
             if worker in told:
-                is_leaving = connection.port.is_answering or not worker.has_exited()
+                is_leaving = connection.server.is_answering or not worker.has_exited()
                 return is_leaving and waited < _EXIT_SECONDS
             is_hung = connection.silent_seconds > self._timeout
             return waited < _LAST_CALL_SECONDS and not is_hung and worker.fault() is None

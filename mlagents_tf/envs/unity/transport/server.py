@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from mlagents_tf.core.errors import PlayerError
-from mlagents_tf.envs.unity.transport.events import Events
+from mlagents_tf.envs.unity.transport.event_loop import EventLoop
 from mlagents_tf.envs.unity.transport.http2 import Request, ServerSide, WireError, header_block
 from mlagents_tf.envs.unity.wire.messages import MAX_MESSAGE_BYTES, METHOD
 
@@ -34,11 +34,11 @@ def _prefix(size: int) -> bytes:
     return size.to_bytes(_PREFIX_BYTES)
 
 
-class Port:
-    """One server. Its `calls` fill up as `events` are handled."""
+class Server:
+    """For one player. Its `calls` fill up as the event loop runs."""
 
-    def __init__(self, events: Events, number: int) -> None:
-        self.number = number
+    def __init__(self, events: EventLoop, port: int) -> None:
+        self.port = port
         self.calls: deque[Call] = deque()
         self.broken = False
         """A request or an answer did not get through."""
@@ -49,11 +49,11 @@ class Port:
         self._buffer = memoryview(bytearray(_READ_BYTES))
         try:
             for family, host in _loopbacks():
-                self._listen(socket.create_server((host, number), family=family))
+                self._listen(socket.create_server((host, port), family=family))
         except OSError:
             self.close()
             raise PlayerError(
-                f"Port {number} is already in use, or not open to this user. "
+                f"Port {port} is already in use, or not open to this user. "
                 "Stop the trainer that holds it or, with a build, choose another with --base-port."
             ) from None
 
@@ -86,7 +86,7 @@ class Port:
             self._events.selector.register(listener, selectors.EVENT_READ, partial(self._accept, listener))
 
     def _accept(self, listener: socket.socket, events: int) -> None:
-        with suppress(OSError):  # It has left again.
+        with suppress(OSError):  # The client has already disconnected.
             client, _ = listener.accept()
             self._clients[client] = ServerSide(_PREFIX_BYTES + MAX_MESSAGE_BYTES)
             client.setblocking(False)
@@ -139,7 +139,7 @@ class Port:
         return True
 
     def _hang_up(self, client: socket.socket) -> None:
-        """Between calls it is no fault: this may be a stranger, or a second player that was sent away."""
+        """Only a client lost in mid-call is a fault. Another may be a port scan, or a refused player."""
         self._discard(client)
         side = self._clients.pop(client)
         self.broken |= side.is_receiving or side.is_responding or side.has_lost_request

@@ -1,4 +1,4 @@
-"""A place for one player: its port, its process, and its restarts."""
+"""One player: its server, its process, and its restarts."""
 
 import logging
 import time
@@ -9,8 +9,8 @@ from mlagents_tf.config.schema import EnvSettings
 from mlagents_tf.core.errors import EditorStoppedError, PlayerError
 from mlagents_tf.envs.unity.transport.builds import BuildProcess, named_log, player_arguments
 from mlagents_tf.envs.unity.transport.connection import Connection, Setup
-from mlagents_tf.envs.unity.transport.events import Events
-from mlagents_tf.envs.unity.transport.server import Port
+from mlagents_tf.envs.unity.transport.event_loop import EventLoop
+from mlagents_tf.envs.unity.transport.server import Server
 from mlagents_tf.envs.unity.wire.messages import MAX_MESSAGE_BYTES
 
 EDITOR_PORT = 5004
@@ -24,16 +24,16 @@ logger = logging.getLogger(__name__)
 class EditorWorker:
     """The Unity editor, which the user starts and stops."""
 
-    def __init__(self, events: Events, setup: Setup, settings: EnvSettings) -> None:
+    def __init__(self, events: EventLoop, setup: Setup, settings: EnvSettings) -> None:
         self._timeout = settings.timeout_wait
-        self.connection = Connection(Port(events, EDITOR_PORT), 0, setup)
+        self.connection = Connection(Server(events, EDITOR_PORT), 0, setup)
         logger.info("Listening on port %d. Press Play in the Unity editor.", EDITOR_PORT)
 
     def fault(self) -> str | None:
         """Why the player will not call again, if that is known."""
         if self.connection.has_quit:
             return "left Play mode"
-        return _BROKEN if self.connection.port.broken else None
+        return _BROKEN if self.connection.server.broken else None
 
     def restart(self, fault: str | None) -> None:
         """The editor cannot be restarted. `fault` is None if it went silent."""
@@ -54,7 +54,7 @@ class EditorWorker:
         return True
 
     def close(self) -> None:
-        self.connection.port.close()
+        self.connection.server.close()
 
 
 class BuildWorker:
@@ -62,7 +62,7 @@ class BuildWorker:
 
     def __init__(
         self,
-        events: Events,
+        events: EventLoop,
         setup: Setup,
         settings: EnvSettings,
         executable: Path,
@@ -84,7 +84,7 @@ class BuildWorker:
         if self.connection.has_quit:
             self._process.ending(_EXIT_SECONDS)
             return "quit"
-        if self.connection.port.broken:
+        if self.connection.server.broken:
             return self._process.ending(_EXIT_SECONDS) or _BROKEN
         return self._process.ending()
 
@@ -118,22 +118,24 @@ class BuildWorker:
 
     def close(self) -> None:
         self._process.kill()
-        self.connection.port.close()
+        self.connection.server.close()
 
     def _launch(self) -> None:
         settings = self._settings
         if self._log is not None:
             self._log.parent.mkdir(parents=True, exist_ok=True)
-        port = Port(self._events, settings.base_port + self._index)
+        server = Server(self._events, settings.base_port + self._index)
         arguments = player_arguments(
-            port.number, self._setup.engine.no_graphics, self._log, settings.env_args
+            server.port, self._setup.engine.no_graphics, self._log, settings.env_args
         )
         try:
             self._process = BuildProcess(self._executable, arguments, self._output)
         except BaseException:
-            port.close()
+            server.close()
             raise
-        self.connection = Connection(port, self._index + settings.num_envs * len(self._restarts), self._setup)
+        self.connection = Connection(
+            server, self._index + settings.num_envs * len(self._restarts), self._setup
+        )
 
     def _may_restart(self) -> bool:
         settings = self._settings

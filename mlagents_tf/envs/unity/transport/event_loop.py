@@ -6,11 +6,11 @@ import threading
 import time
 
 _POLL_SECONDS = 0.003
-_LONGEST_REST = 256
+_MOST_SKIPPED_POLLS = 256
 _AWAY_SECONDS = 0.1
 
 
-class Events:
+class EventLoop:
     """A key of `selector` holds its handler, which takes the events. Hold `lock` to touch any socket.
 
     While the trainer is busy, a thread handles them now and then: a player gives up if its handshake
@@ -18,11 +18,11 @@ class Events:
     """
 
     def __init__(self, polls: bool = False) -> None:
-        """With `polls`, a wait begins awake. A core that has slept is slow to wake, and slow for a while."""
+        """With `polls`, a wait first spins for up to 3 ms, since a core that has slept is slow to resume."""
         self.selector = selectors.DefaultSelector()
         self.lock = threading.RLock()
         self._polls = polls and hasattr(os, "sched_yield")
-        self._rest = self._rest_left = 0
+        self._backoff = self._skips_left = 0
         self._last_handled = time.monotonic()
         self._closed = threading.Event()
         threading.Thread(target=self._handle_while_away, name="players", daemon=True).start()
@@ -45,15 +45,15 @@ class Events:
             self.selector.close()
 
     def _poll(self) -> list[tuple[selectors.SelectorKey, int]]:
-        """Each miss doubles the number of waits that go without, so a slow player costs next to nothing."""
-        if not self._polls or self._rest_left:
-            self._rest_left = max(self._rest_left - 1, 0)
+        """Each poll in vain doubles the number that are skipped, so a slow player wastes little time."""
+        if not self._polls or self._skips_left:
+            self._skips_left = max(self._skips_left - 1, 0)
             return []
         deadline = time.perf_counter() + _POLL_SECONDS
         while not (ready := self.selector.select(0)) and time.perf_counter() < deadline:
             os.sched_yield()
         missed = time.perf_counter() >= deadline
-        self._rest = self._rest_left = min(2 * self._rest + 1, _LONGEST_REST) if missed else 0
+        self._backoff = self._skips_left = min(2 * self._backoff + 1, _MOST_SKIPPED_POLLS) if missed else 0
         return ready
 
     def _handle_while_away(self) -> None:
