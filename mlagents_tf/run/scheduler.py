@@ -52,17 +52,10 @@ class Scheduler:
             behavior.record_decisions()
         self._timing.lap("acting")
         self._learn(self._overlapped)
-
-        # An environment in this process has done its work in `send`, so there is no wait to fill.
-        speculating = self._immediate if self._env.player.protocol else ()
-        for behavior in speculating:
-            behavior.learner.speculate()
-        self._timing.lap("updating")
-        started = time.perf_counter()
-        report = self._wait_for(self._env.receive)
-        for behavior in speculating:
-            behavior.learner.note_wait(time.perf_counter() - started)
-        return report
+        # An environment in this process leaves no wait to fill.
+        if self._env.player.protocol is None:
+            return self._wait_for(self._env.receive)
+        return self._speculate_and_receive()
 
     def reset_environment(self) -> Report:
         """What has finished is learned from, and the unfinished episodes are dropped."""
@@ -70,6 +63,16 @@ class Scheduler:
         for behavior in self._behaviors:
             behavior.drop_episodes()
         return self._wait_for(self._env.reset)
+
+    def _speculate_and_receive(self) -> Report:
+        for behavior in self._immediate:
+            behavior.learner.speculate()
+        self._timing.lap("updating")
+        started = time.perf_counter()
+        report = self._wait_for(self._env.receive)
+        for behavior in self._immediate:
+            behavior.learner.note_wait(time.perf_counter() - started)
+        return report
 
     def _learn(self, behaviors: list[Behavior]) -> None:
         for behavior in behaviors:

@@ -43,9 +43,9 @@ class Behavior:
         self.has_diverged = False
         labels = {key: signal.label for key, signal in trainer.optimizer.signals.items()}
         self.statistics = Statistics(self.settings, labels, state, partial(on_summary, self))
-        self.collector = collector = Collector(trainer, rng, state)
+        self.collector = Collector(trainer, rng, state)
         self.learner = Learner(
-            trainer, self.statistics, lambda: collector.unfinished_steps, trains, player.counts_scene_steps
+            trainer, self.statistics, self.collector.unfinished_steps, trains, player.counts_scene_steps
         )
 
     @property
@@ -87,12 +87,12 @@ class Behavior:
     def record_decisions(self) -> None:
         """The rest of `act`, which can wait until the player has its actions."""
         for decisions in self.collector.record_decisions():
-            self.statistics.add("Policy/Entropy", decisions["entropy"])
+            self.statistics.aggregator.add("Policy/Entropy", decisions["entropy"])
 
     def add_statistics(self, statistics: Iterable[Statistic]) -> None:
         if not self.finished:
             for statistic in statistics:
-                self.statistics.add(*statistic)
+                self.statistics.aggregator.add(*statistic)
 
     def drop_episodes(self, players: Collection[int] | None = None) -> None:
         """Forget the unfinished episodes of these players, or of all."""

@@ -19,14 +19,12 @@ class Team:
     def __init__(self, number: int, rollout: Rollout, learning_actor: Actor) -> None:
         self.number, self.rollout = number, rollout
         self.actor = self._learning_actor = learning_actor
+        self.learns = True
         self._opponent: Actor | None = None
-
-    @property
-    def learns(self) -> bool:
-        return self.actor is self._learning_actor
 
     def play_with(self, weights: Mapping[str, np.ndarray] | None) -> None:
         """Play as an opponent with these fixed weights; or, with None, learn."""
+        self.learns = weights is None
         if weights is None:
             self.actor = self._learning_actor
             return
@@ -52,7 +50,6 @@ class Collector:
             for number, rollout in state["rollouts"].items():
                 self.team(int(number)).rollout.load_state(rollout)
 
-    @property
     def unfinished_steps(self) -> int:
         """Steps of the learning teams that are not yet in a trajectory."""
         return sum(team.rollout.unfinished_steps for team in self._teams.values() if team.learns)

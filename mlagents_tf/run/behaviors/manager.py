@@ -17,6 +17,7 @@ from mlagents_tf.export.exporter import try_export
 from mlagents_tf.metrics.summaries import Summary
 from mlagents_tf.run.behaviors.behavior import Behavior
 from mlagents_tf.run.behaviors.collector import Team
+from mlagents_tf.run.behaviors.learner import Learner
 from mlagents_tf.run.options import RunOptions
 from mlagents_tf.run.storage.compatibility import is_same_behavior
 
@@ -43,7 +44,7 @@ class BehaviorManager:
         self._restore, self._on_summary = restore, on_summary
         self._trains = not config.checkpoint_settings.inference
         self._sessions = ExitStack()
-        self._awaited: list[Behavior] = []
+        self._awaited: list[Learner] = []
         self.behaviors: dict[str, Behavior] = {}
         self.teams: dict[str, tuple[Behavior, Team]] = {}
         """By full name, `Name?team=N`."""
@@ -51,7 +52,7 @@ class BehaviorManager:
     @property
     def finished(self) -> bool:
         """Every behavior that the run waits for has reached its `max_steps`."""
-        return bool(self.behaviors) and all(behavior.finished for behavior in self._awaited)
+        return bool(self.behaviors) and all(learner.finished for learner in self._awaited)
 
     def add_teams(self, full_names: Iterable[str], keeps_episodes: bool) -> list[tuple[Behavior, Team]]:
         """Make a team, and if need be a behavior, for each name that is new. Returns them, lowest team first.
@@ -108,7 +109,7 @@ class BehaviorManager:
         if self._trains:
             try_export(behavior.policy())
         if is_awaited:
-            self._awaited.append(behavior)
+            self._awaited.append(behavior.learner)
         _introduce(behavior, player)
         return behavior
 

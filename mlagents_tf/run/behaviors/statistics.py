@@ -11,7 +11,7 @@ from mlagents_tf.core.types import State
 from mlagents_tf.data.agents import AgentTable
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.metrics.summaries import REWARD_TAG, Aggregation, Aggregator, Summary
+from mlagents_tf.metrics.summaries import REWARD_TAG, Aggregator, Summary
 
 
 def episode_lengths(steps: np.ndarray, settings: BehaviorSettings) -> np.ndarray:
@@ -66,39 +66,36 @@ class Statistics:
         self._settings, self._labels, self._on_summary = settings, labels, on_summary
         self._returns_count_on_arrival = settings.switches.release == "0.15"
         self._signal_returns = AgentTable({name: np.array(0.0) for name in labels})
-        self._aggregator = Aggregator(state["summaries"] if state else None)
+        self.aggregator = Aggregator(state["summaries"] if state else None)
         if state:
             self._signal_returns.load_state(state["statistics"])
 
     @property
     def mean_reward(self) -> float | None:
         """Of the episodes since the last summary, if there are any."""
-        return self._aggregator.so_far(REWARD_TAG)
-
-    def add(self, tag: str, value: float | np.ndarray, aggregation: Aggregation = "mean") -> None:
-        self._aggregator.add(tag, value, aggregation)
+        return self.aggregator.so_far(REWARD_TAG)
 
     def advance(self, step: int, lengths: np.ndarray, samples: Sequence[Samples]) -> None:
         """Add the samples of trajectories of the [J] `lengths`, and issue the summaries among them."""
         first = 0
         for index, summary_step in summaries_due(step, lengths, self._settings.summary_freq):
             for each in samples:
-                each.add_to(self._aggregator, slice(first, index))
-            self._on_summary(self._aggregator.summarize(summary_step))
+                each.add_to(self.aggregator, slice(first, index))
+            self._on_summary(self.aggregator.summarize(summary_step))
             first = index
         for each in samples:
-            each.add_to(self._aggregator, slice(first, None))
+            each.add_to(self.aggregator, slice(first, None))
 
     def add_episodes(self, trajectories: Trajectories) -> list[Samples]:
         """Add what the legacy trainer counted as an episode ended. Returns the rest, for `advance`."""
         if not (done := trajectories.done).any():
             return []
         lengths = episode_lengths(trajectories.episode_steps[done], self._settings)
-        self.add("Environment/Episode Length", lengths)
+        self.aggregator.add("Environment/Episode Length", lengths)
         returns = Samples(REWARD_TAG, trajectories.episode_returns, done)
         if not self._returns_count_on_arrival:
             return [returns]
-        returns.add_to(self._aggregator, slice(None))
+        returns.add_to(self.aggregator, slice(None))
         return []
 
     def evaluated(self, trajectories: Trajectories, evaluation: Evaluation) -> list[Samples]:
@@ -121,10 +118,10 @@ class Statistics:
                     by_tag.setdefault(tag, []).append(value)
         for tag, values in by_tag.items():
             total = sum(values[1:], values[0])
-            self.add(tag, float(total.mean() if total.ndim else total) / len(values))
+            self.aggregator.add(tag, float(total.mean() if total.ndim else total) / len(values))
 
     def drop(self, players: Collection[int] | None = None) -> None:
         self._signal_returns.release(self._signal_returns.ids(players))
 
     def state(self) -> State:
-        return {"statistics": self._signal_returns.state(), "summaries": self._aggregator.state()}
+        return {"statistics": self._signal_returns.state(), "summaries": self.aggregator.state()}

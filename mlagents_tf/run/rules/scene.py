@@ -65,7 +65,9 @@ class SceneRules:
     def step(self) -> bool:
         """Advance self-play and the lessons. Returns whether the environment must be reset."""
         changes_team = self._trains and self._has_self_play and self._step_self_play()
-        progress = {each.name: each.step / each.settings.max_steps for each in self._behaviors}
+        progress = {}
+        if self._lessons.can_advance:
+            progress = {each.name: each.step / each.settings.max_steps for each in self._behaviors}
         change = self._lessons.step(progress, resetting=changes_team)
         if change.changed:
             self.send_parameters()
