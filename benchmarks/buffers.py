@@ -52,13 +52,13 @@ def _filled(frames: int, images: str) -> Buffer:
     for first in range(0, frames, _EPISODE):
         count = min(_EPISODE, frames - first)
         columns = {
-            "visual_obs0": _frames(rng, count, images),
+            "obs_0": _frames(rng, count, images),
             "discrete_action": rng.integers(5, size=(count, 1), dtype=np.int32),
             "action_mask": np.ones((count, 5), np.float32),
             "environment_rewards": rng.random(count, np.float32),
             "done": (np.arange(count) == count - 1).astype(np.float32),
         }
-        final, lengths = {"visual_obs0": _frames(rng, 1, images)}, one * count
+        final, lengths = {"obs_0": _frames(rng, 1, images)}, one * count
         episode = Trajectories(columns, lengths, final, one, one == 1, one == 0, lengths, one)
         buffer.append(episode, np.array([NO_ROW]))
     return buffer
@@ -71,7 +71,7 @@ def _stored_bytes(buffer: Buffer) -> int:
 def _checksum(buffer: Buffer) -> int:
     crc = 0
     for rows in np.array_split(np.arange(buffer.steps.start, buffer.steps.end), len(buffer) // 100 + 1):
-        columns = buffer.read(rows, ("visual_obs0", "next_visual_obs0", "environment_rewards"))
+        columns = buffer.read(rows, ("obs_0", "next_obs_0", "environment_rewards"))
         for name in sorted(columns):
             crc = zlib.crc32(columns[name].data, crc)
     return crc
@@ -157,7 +157,7 @@ def main() -> None:
     print("| --- |" + " ---: |" * 6)
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         path = Path(folder) / "buffer"
-        _report("Ours", source, path, write_buffer, read_buffer)
+        _report("Ours", source, path, write_buffer, lambda file, buffer: read_buffer(file, buffer, _BEHAVIOR))
         write = partial(write_legacy_buffer, behavior=_BEHAVIOR, release="0.15")
         _report("Legacy", source, path, write, partial(read_legacy_buffer, behavior=_BEHAVIOR, memory_size=0))
 

@@ -84,6 +84,28 @@ class StoredArray:
         if self._crc not in (None, crc):
             raise OSError(f"{dataset.name} fails its checksum")
 
+    def columns(self, part: slice) -> "StoredArray | StoredColumns":
+        """`[:, part]` of a matrix, still in the file."""
+        return self if part == slice(0, self.shape[1]) else StoredColumns(self._dataset, part)
+
+
+class StoredColumns:
+    """Some columns of a chunked matrix, whose checksums HDF5 itself verifies."""
+
+    def __init__(self, dataset: h5py.Dataset, part: slice) -> None:
+        self._dataset, self._part = dataset, part
+        self.shape, self.dtype = (len(dataset), part.stop - part.start), dataset.dtype
+
+    def read_into(self, targets: Sequence[np.ndarray]) -> None:
+        """As `StoredArray.read_into`."""
+        if sum(map(len, targets)) != len(self._dataset):
+            raise OSError(f"{self._dataset.name} has the wrong number of rows")
+        first = 0
+        for target in targets:
+            for rows in _blocks(target):
+                target[rows] = self._dataset[first + rows.start : first + rows.stop, self._part]
+            first += len(target)
+
 
 def _with_arrays(value: Any, fetch: Callable[[dict[str, Any]], Any]) -> Any:
     if isinstance(value, list):

@@ -4,6 +4,7 @@ Shape letters: n agents, V vector width, A continuous actions, K discrete branch
 sizes, m memory size.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -18,19 +19,27 @@ PLAYER_SHIFT = 32
 
 
 SensorKind = Literal["vector", "entities", "image"]
+_KIND_OF_RANK: dict[int, SensorKind] = {1: "vector", 2: "entities", 3: "image"}
 
 
 @dataclass(frozen=True)
 class SensorSpec:
     shape: tuple[int, ...]
-    """(size,) for a vector; (height, width, channels) for a camera or grid, whatever the wire's layout."""
+    """(size,) for a vector; (most entities, size) for a buffer sensor, whose absent entities are zeros;
+    (height, width, channels) for a camera or grid, whatever the wire's layout."""
     name: str = ""
     uncompressed: bool = field(default=False, compare=False)
     """An image that came from Unity as floats, not as PNG."""
+    is_goal: bool = False
+    """Unity's observation type is `GoalSignal`."""
+
+    @property
+    def kind(self) -> SensorKind:
+        return _KIND_OF_RANK[len(self.shape)]
 
     @property
     def is_camera(self) -> bool:
-        return len(self.shape) == 3
+        return self.kind == "image"
 
 
 @dataclass(frozen=True)
@@ -44,13 +53,39 @@ class BehaviorSpec:
     """Uncompressed images that declare channels first are read so, from the player and from demonstrations.
     Otherwise their values are taken as height, width, channels, as Unity packages up to 4.0.0 send them."""
 
+    def shapes(self, kind: SensorKind) -> tuple[tuple[int, ...], ...]:
+        return tuple(sensor.shape for sensor in self.sensors if sensor.kind == kind)
+
     @cached_property
     def vector_size(self) -> int:
-        return sum(sensor.shape[0] for sensor in self.sensors if not sensor.is_camera)
+        return sum(size for (size,) in self.shapes("vector"))
 
     @cached_property
     def cameras(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(sensor.shape for sensor in self.sensors if sensor.is_camera)
+        return self.shapes("image")
+
+    def arrange(self, observations: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """An array for each sensor, from arrays that are in order only within each kind.
+
+        The vectors may be split in any way, or joined as in legacy files, if their total width is V.
+        """
+        arrays = {kind: of_kind(observations, kind) for kind in _KIND_OF_RANK.values()}
+        sizes = [size for (size,) in self.shapes("vector")]
+        if [each.shape[1] for each in arrays["vector"]] != sizes:
+            joined = join_vectors(observations, len(observations[0]))
+            arrays["vector"] = np.split(joined, np.cumsum(sizes, dtype=int)[:-1], axis=1)
+        return tuple(arrays[sensor.kind].pop(0) for sensor in self.sensors)
+
+
+def of_kind(observations: Sequence[np.ndarray], kind: SensorKind) -> list[np.ndarray]:
+    """Those of the [n, ...] arrays that come from sensors of one kind."""
+    return [each for each in observations if _KIND_OF_RANK[each.ndim - 1] == kind]
+
+
+def join_vectors(observations: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """[rows, V]: the vectors among `observations`, side by side. V may be 0."""
+    vectors = of_kind(observations, "vector") or [np.empty((rows, 0), np.float32)]
+    return vectors[0] if len(vectors) == 1 else np.concatenate(vectors, axis=1)
 
 
 class Steps(NamedTuple):
@@ -58,10 +93,8 @@ class Steps(NamedTuple):
 
     agent_id: np.ndarray
     """[n] int64."""
-    vector: np.ndarray
-    """[n, V] float32: every vector sensor, joined in order. V may be 0."""
-    cameras: tuple[np.ndarray, ...]
-    """Each [n, height, width, channels]: uint8 if it came compressed, else float32."""
+    observations: tuple[np.ndarray, ...]
+    """[n, *shape] for each sensor, in the agent's order. float32, but uint8 for a compressed image."""
     reward: np.ndarray
     """[n] float32, earned by the agent's previous action."""
     terminated: np.ndarray
@@ -74,6 +107,27 @@ class Steps(NamedTuple):
     """[n] int64, keyed by player like `agent_id`; 0 for no group. None if the environment has no groups."""
     group_reward: np.ndarray | None = None
     """[n] float32, earned by the agent's group. Trained on, but no part of the agent's reported return."""
+
+    @property
+    def vector(self) -> np.ndarray:
+        """[n, V]: every vector sensor, joined in order."""
+        return join_vectors(self.observations, len(self.agent_id))
+
+    @property
+    def cameras(self) -> tuple[np.ndarray, ...]:
+        return tuple(of_kind(self.observations, "image"))
+
+    def select(self, rows: np.ndarray) -> "Steps":
+        return Steps(
+            self.agent_id[rows],
+            tuple(each[rows] for each in self.observations),
+            self.reward[rows],
+            self.terminated[rows],
+            self.truncated[rows],
+            self.action_mask[rows],
+            None if self.group_id is None else self.group_id[rows],
+            None if self.group_reward is None else self.group_reward[rows],
+        )
 
     @property
     def done(self) -> np.ndarray:

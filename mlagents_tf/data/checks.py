@@ -7,11 +7,7 @@ from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
 
 
 def check_finite(name: str, behavior: BehaviorSpec, steps: Steps) -> None:
-    floats = [
-        steps.vector,
-        steps.total_reward,
-        *(camera for camera in steps.cameras if camera.dtype != np.uint8),
-    ]
+    floats = [steps.total_reward, *(each for each in steps.observations if each.dtype != np.uint8)]
     if all(np.isfinite(column).all() for column in floats):
         return
     for source, column in _sources(behavior, steps):
@@ -29,14 +25,10 @@ def check_finite(name: str, behavior: BehaviorSpec, steps: Steps) -> None:
 
 
 def _sources(behavior: BehaviorSpec, steps: Steps) -> list[tuple[str, np.ndarray]]:
-    sources, cameras, start = [("the reward", steps.reward)], iter(steps.cameras), 0
+    sources = [("the reward", steps.reward)]
     if steps.group_reward is not None:
         sources.append(("the group reward", steps.total_reward))
     for index, sensor in enumerate(behavior.sensors):
         label = f"the observation of sensor {index}" + (f" ({sensor.name})" if sensor.name else "")
-        if sensor.is_camera:
-            sources.append((label, next(cameras)))
-        else:
-            sources.append((label, steps.vector[:, start : start + sensor.shape[0]]))
-            start += sensor.shape[0]
+        sources.append((label, steps.observations[index]))
     return sources

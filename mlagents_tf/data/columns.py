@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mlagents_tf.core.types import BehaviorSpec, SensorKind
+from mlagents_tf.core.types import BehaviorSpec, SensorKind, SensorSpec, join_vectors
 
 Columns = dict[str, np.ndarray]
 Value = TypeVar("Value")
@@ -13,37 +13,35 @@ Value = TypeVar("Value")
 ACTIONS = ("continuous_action", "discrete_action")
 
 
+def _named_sensors(behavior: BehaviorSpec) -> dict[str, SensorSpec]:
+    return {f"obs_{index}": sensor for index, sensor in enumerate(behavior.sensors) if 0 not in sensor.shape}
+
+
 def observation_names(behavior: BehaviorSpec) -> tuple[str, ...]:
-    cameras = tuple(f"visual_obs{index}" for index in range(len(behavior.cameras)))
-    return (*cameras, "vector_obs") if behavior.vector_size else cameras
+    """`obs_{i}` for sensor i, in the agent's order."""
+    return tuple(_named_sensors(behavior))
 
 
 def sensor_names(behavior: BehaviorSpec, kind: SensorKind) -> tuple[str, ...]:
     """The columns of the sensors of one kind, in order."""
-    prefix = {"image": "visual_obs", "vector": "vector_obs", "entities": "entities"}[kind]
-    return tuple(name for name in observation_names(behavior) if name.startswith(prefix))
+    return tuple(name for name, sensor in _named_sensors(behavior).items() if sensor.kind == kind)
 
 
 def joined_vectors(behavior: BehaviorSpec, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """[N, V]: every vector sensor, side by side. V may be 0."""
-    vectors = [columns[name] for name in sensor_names(behavior, "vector")]
-    rows = len(columns[observation_names(behavior)[0]])
-    return np.concatenate(vectors, axis=1) if vectors else np.empty((rows, 0), np.float32)
+    observations = [columns[name] for name in observation_names(behavior)]
+    return join_vectors(observations, len(observations[0]))
 
 
-def observation_columns(vector: np.ndarray, cameras: Sequence[np.ndarray]) -> Columns:
-    columns = {f"visual_obs{index}": camera for index, camera in enumerate(cameras)}
-    if vector.shape[1]:
-        columns["vector_obs"] = vector
-    return columns
+def observation_columns(observations: Sequence[np.ndarray]) -> Columns:
+    return {f"obs_{index}": each for index, each in enumerate(observations) if 0 not in each.shape[1:]}
 
 
 def row_shapes(behavior: BehaviorSpec) -> dict[str, tuple[tuple[int, ...], type]]:
     """The shape and type, inside the graph, of one row of each column."""
     continuous, branches, choices = behavior.continuous, len(behavior.branches), sum(behavior.branches)
     shapes: dict[str, tuple[tuple[int, ...], type]] = {
-        **{f"visual_obs{index}": (shape, np.float32) for index, shape in enumerate(behavior.cameras)},
-        "vector_obs": ((behavior.vector_size,), np.float32),
+        **{name: (sensor.shape, np.float32) for name, sensor in _named_sensors(behavior).items()},
         "continuous_action": ((continuous,), np.float32),  # As sent to the environment.
         "pre_action": ((continuous,), np.float32),  # The sample, before it is clipped and scaled.
         "continuous_log_probs": ((continuous,), np.float32),

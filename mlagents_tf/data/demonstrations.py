@@ -17,8 +17,8 @@ def demonstration_rows(recordings: Sequence[Columns], sequence_length: int, nume
         recordings: each file's records: observations, actions, `rewards` and `done`, and perhaps `masks`,
             with 0 for a step to keep out of the loss.
     """
-    if len({column.dtype for each in recordings for name, column in each.items() if "visual" in name}) > 1:
-        recordings = [{name: pixels(column) for name, column in each.items()} for each in recordings]
+    mixed = {name for name in recordings[0] if len({each[name].dtype for each in recordings}) > 1}
+    recordings = [each | {name: pixels(each[name]) for name in mixed} for each in recordings]
     records = concatenate(recordings)
     actions = next(records[name] for name in reversed(ACTIONS) if name in records)
     rows = {

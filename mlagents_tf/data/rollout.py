@@ -55,8 +55,8 @@ class Rollout:
         """Take in a report. Returns the trajectories that it completes."""
         done, ended = steps.done, None
         if done.any():  # Endings first: the same id may begin a new episode in this report.
-            ended = self._end_episodes(_select(steps, np.flatnonzero(done)))
-            steps = _select(steps, np.flatnonzero(~done))
+            ended = self._end_episodes(steps.select(np.flatnonzero(done)))
+            steps = steps.select(np.flatnonzero(~done))
         self._ids, self._slots = steps.agent_id, self._agents.admit(steps.agent_id)
         agents = self._agents.columns
         self._log_rewards(steps, self._slots)
@@ -64,7 +64,7 @@ class Rollout:
         full = agents["length"][self._slots] >= self._horizon
         if not full.any():
             return ended
-        cut = self._cut(_select(steps, np.flatnonzero(full)), self._slots[full])
+        cut = self._cut(steps.select(np.flatnonzero(full)), self._slots[full])
         return ended + cut if ended else cut
 
     def record(self, decisions: Columns) -> None:
@@ -91,7 +91,7 @@ class Rollout:
         self._agents.release(ids)
 
     def _policy_inputs(self, steps: Steps) -> Columns:
-        inputs = observation_columns(steps.vector, steps.cameras)
+        inputs = observation_columns(steps.observations)
         if steps.action_mask.shape[1]:
             inputs["action_mask"] = steps.action_mask
         for name in self._carried:
@@ -105,7 +105,7 @@ class Rollout:
         known = first[slots[first] >= 0]
         if not len(known):
             return None
-        steps, slots = _select(steps, known), slots[known]
+        steps, slots = steps.select(known), slots[known]
         self._log_rewards(steps, slots)
         ended = self._cut(steps, slots)
         self._agents.release(steps.agent_id)
@@ -133,7 +133,7 @@ class Rollout:
         return Trajectories(
             columns,
             lengths,
-            observation_columns(steps.vector, steps.cameras),
+            observation_columns(steps.observations),
             steps.agent_id,
             steps.terminated,
             steps.truncated,
@@ -186,20 +186,6 @@ class Rollout:
                 state["steps"], np.repeat(slots, lengths), spread(lengths, np.zeros_like(lengths))
             )
             self._agents.columns["last_row"][slots] = rows[np.cumsum(lengths) - 1]
-
-
-def _select(steps: Steps, rows: np.ndarray) -> Steps:
-    return Steps(
-        steps.agent_id[rows],
-        steps.vector[rows],
-        tuple(camera[rows] for camera in steps.cameras),
-        steps.reward[rows],
-        steps.terminated[rows],
-        steps.truncated[rows],
-        steps.action_mask[rows],
-        None if steps.group_id is None else steps.group_id[rows],
-        None if steps.group_reward is None else steps.group_reward[rows],
-    )
 
 
 def _leaders(ids: np.ndarray) -> np.ndarray:

@@ -33,13 +33,14 @@ class BufferPlan(NamedTuple):
 
 def _observations(plan: BufferPlan) -> Columns:
     """Columns without rows."""
-    behavior, report = plan.behavior, plan.report
-    sensors = [sensor for sensor in behavior.sensors if sensor.is_camera]
-    types = [np.dtype(np.float32 if sensor.uncompressed else np.uint8) for sensor in sensors]
-    if report:
-        types = [camera.dtype for camera in report.cameras]
-    cameras = [np.empty((0, *shape), kind) for shape, kind in zip(behavior.cameras, types)]
-    return observation_columns(np.empty((0, behavior.vector_size), np.float32), cameras)
+    if plan.report:
+        return observation_columns([each[:0] for each in plan.report.observations])
+    return observation_columns(
+        [
+            np.empty((0, *each.shape), np.uint8 if each.is_camera and not each.uncompressed else np.float32)
+            for each in plan.behavior.sensors
+        ]
+    )
 
 
 def buffer_bytes(plan: BufferPlan) -> int:
@@ -73,7 +74,7 @@ def require_room(plans: Sequence[BufferPlan]) -> None:
 
 
 def least_observation_bytes(behavior: BehaviorSpec) -> int:
-    return 4 * behavior.vector_size + sum(map(math.prod, behavior.cameras))
+    return sum(math.prod(each.shape) * (1 if each.is_camera else 4) for each in behavior.sensors)
 
 
 def require_room_for_file(path: Path, size: int) -> None:

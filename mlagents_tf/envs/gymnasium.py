@@ -78,12 +78,9 @@ class GymEnvironment:
     def _rows(self, agents: Sequence[int], observations: Sequence[Any]) -> Steps:
         """Rows with no reward and no ending."""
         count = len(agents)
-        columns = [sensor.read(observations) for sensor in self._sensors]
-        vectors = [column for column in columns if column.ndim == 2]
         return Steps(
             np.array(agents, np.int64),
-            np.concatenate(vectors, axis=1) if vectors else np.empty((count, 0), np.float32),
-            tuple(column for column in columns if column.ndim == 4),
+            tuple(sensor.read(observations) for sensor in self._sensors),
             np.zeros(count, np.float32),
             np.zeros(count, bool),
             np.zeros(count, bool),

@@ -15,8 +15,7 @@ def idle_actions(spec: BehaviorSpec, count: int) -> Actions:
 def join_steps(first: Steps, second: Steps) -> Steps:
     return Steps(
         np.concatenate((first.agent_id, second.agent_id)),
-        np.concatenate((first.vector, second.vector)),
-        tuple(np.concatenate(pair) for pair in zip(first.cameras, second.cameras)),
+        tuple(np.concatenate(pair) for pair in zip(first.observations, second.observations)),
         np.concatenate((first.reward, second.reward)),
         np.concatenate((first.terminated, second.terminated)),
         np.concatenate((first.truncated, second.truncated)),

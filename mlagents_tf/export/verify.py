@@ -85,7 +85,7 @@ def _random_inputs(policy: SavedPolicy, agents: int, rng: np.random.Generator) -
 def _model_inputs(model: Model, policy: SavedPolicy, columns: Arrays) -> Arrays:
     behavior = policy.spec.behavior
     cameras = [columns[f"visual_obs{index}"] for index in range(len(behavior.cameras))]
-    inputs = observation_inputs(model.version, behavior, columns["vector_obs"], cameras)
+    inputs = observation_inputs(model.version, behavior, behavior.arrange([columns["vector_obs"], *cameras]))
     memory = [columns["memory"], columns["prev_action"]] if model.version == 3 else [columns["memory"]]
     inputs |= {"recurrent_in": np.hstack(memory), "prev_action": columns["prev_action"]}
     return inputs | ({"action_masks": columns["action_mask"]} if behavior.branches else {})

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlagents_tf.config.schema import NetworkSettings
+from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine.adam import Adam
 from mlagents_tf.engine.initializers import Initializer, WeightKind, filled, glorot_uniform, variance_scaling
@@ -45,6 +46,13 @@ class TensorFlowFamily(Family):
         return Normalizer(store, size, count_type)
 
     def policy(self, store: Store, spec: PolicySpec, count_type: type) -> PolicyNetwork:
+        for index, sensor in enumerate(spec.behavior.sensors):
+            if sensor.kind == "entities":
+                raise InputError(
+                    f"Sensor {index}{f' ({sensor.name})' if sensor.name else ''} is a buffer sensor of shape "
+                    f"{sensor.shape}, which the networks of the TensorFlow releases cannot read. "
+                    "Replace it with a vector, ray, grid or camera sensor."
+                )
         normalizer = self.normalizer(store, spec.behavior.vector_size, count_type) if spec.normalize else None
         return policy_on(store, spec, _encoder(store, spec, max(spec.num_layers, 1), normalizer))
 

@@ -6,14 +6,20 @@ from pathlib import Path
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer, write_text
-from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
+from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec, State
 
 FILE_NAME = "policy.json"
 FORMAT_VERSION = 2
 
 
 def write_policy_file(folder: Path, spec: PolicySpec, unity_package: str | None) -> None:
-    content = {"format_version": FORMAT_VERSION, "unity_package": unity_package, **dataclasses.asdict(spec)}
+    content: State = {
+        "format_version": FORMAT_VERSION,
+        "unity_package": unity_package,
+        **dataclasses.asdict(spec),
+    }
+    for record, sensor in zip(content["behavior"]["sensors"], spec.behavior.sensors):
+        record["kind"] = sensor.kind
     write_text(folder / FILE_NAME, json.dumps(content, indent=2) + "\n")
 
 
@@ -28,7 +34,10 @@ def read_policy_file(folder: Path) -> tuple[PolicySpec, str | None] | None:
         if (version := content.pop("format_version")) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade mlagents-tf to read it.")
         behavior, package = content.pop("behavior"), content.pop("unity_package")
-        sensors = tuple(SensorSpec(tuple(sensor["shape"]), sensor["name"]) for sensor in behavior["sensors"])
+        sensors = tuple(
+            SensorSpec(tuple(each["shape"]), each["name"], is_goal=each.get("is_goal", False))
+            for each in behavior["sensors"]
+        )
         spec = BehaviorSpec(sensors, behavior["continuous"], tuple(behavior["branches"]))
         if version == 1:
             content["squashed"] = content["trainer"] == "sac"

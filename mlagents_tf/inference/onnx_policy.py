@@ -15,8 +15,8 @@ _OTHER_INPUTS = ("action_masks", "epsilon", "prev_action", "recurrent_in", "sequ
 
 
 def _blank_observations(model: Model, behavior: BehaviorSpec, agents: int) -> Arrays:
-    cameras = [np.zeros((agents, *shape)) for shape in behavior.cameras]
-    return observation_inputs(model.version, behavior, np.zeros((agents, behavior.vector_size)), cameras)
+    observations = [np.zeros((agents, *sensor.shape)) for sensor in behavior.sensors]
+    return observation_inputs(model.version, behavior, observations)
 
 
 def mismatch(model: Model, behavior: BehaviorSpec) -> str | None:
@@ -66,8 +66,8 @@ class OnnxPolicy:
                 np.zeros((0, len(behavior.branches)), np.int32),
             )
         states = np.array([self._states.get(agent, self._blank) for agent in agents])
-        cameras = [camera[live] for camera in steps.cameras]
-        inputs = observation_inputs(self._model.version, behavior, steps.vector[live], cameras)
+        observations = [each[live] for each in steps.observations]
+        inputs = observation_inputs(self._model.version, behavior, observations)
         inputs["recurrent_in"], inputs["prev_action"] = np.split(states, [self._memory_size], axis=1)
         inputs["action_masks"] = steps.action_mask[live]
         noise_shape = len(agents), behavior.continuous

@@ -1,7 +1,6 @@
 """Runs any ML-Agents ONNX model in onnxruntime, fed as Unity feeds it."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 import onnx
@@ -9,7 +8,7 @@ from onnx import helper
 
 from mlagents_tf.core.environ import temporary_default
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.types import BehaviorSpec, pixels
+from mlagents_tf.core.types import BehaviorSpec, join_vectors, of_kind, pixels
 from mlagents_tf.formats.onnx_model import Model, attribute
 
 # onnxruntime reads this as it is imported, and otherwise tries to send usage reports over the network.
@@ -22,19 +21,19 @@ _FATAL_ONLY = 4  # A log severity of onnxruntime's.
 
 
 def observation_inputs(
-    version: int, behavior: BehaviorSpec, vector: np.ndarray, cameras: Sequence[np.ndarray]
+    version: int, behavior: BehaviorSpec, observations: Sequence[np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """The [n, V] vector and channels-last cameras as a model's inputs. Images are channels first."""
-    images = [pixels(camera).transpose(0, 3, 1, 2) for camera in cameras]
-    if version == 2:
-        inputs = {f"visual_observation_{index}": image for index, image in enumerate(images)}
-        return inputs | ({"vector_observation": vector} if behavior.vector_size else {})
-    ends = list(accumulate(sensor.shape[0] for sensor in behavior.sensors if not sensor.is_camera))
-    vectors = np.split(vector, ends[:-1], axis=1)
-    return {
-        f"obs_{index}": (images if sensor.is_camera else vectors).pop(0)
-        for index, sensor in enumerate(behavior.sensors)
-    }
+    """An [n, ...] array for each sensor, as a model's inputs. Those have images channels first."""
+    arrays = [
+        pixels(each).transpose(0, 3, 1, 2) if sensor.is_camera else each
+        for sensor, each in zip(behavior.sensors, observations)
+    ]
+    if version != 2:
+        return {f"obs_{index}": each for index, each in enumerate(arrays)}
+    inputs = {f"visual_observation_{index}": each for index, each in enumerate(of_kind(arrays, "image"))}
+    if behavior.vector_size:
+        inputs["vector_observation"] = join_vectors(arrays, len(arrays[0]))
+    return inputs
 
 
 def _deterministic_nodes(node: onnx.NodeProto) -> list[onnx.NodeProto]:

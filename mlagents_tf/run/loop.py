@@ -141,7 +141,7 @@ class Run:
             env.load_state(saved["environment"])
         except InputError:  # Another task or number of agents: its episodes start afresh.
             return None
-        return report_from(saved["report"])
+        return report_from(saved["report"], env.specs)
 
     def _add_teams(self, full_names: Iterable[str], report: Report, keeps_episodes: bool = False) -> None:
         self._rules.join(self._manager.add_teams(full_names, keeps_episodes))

@@ -99,9 +99,9 @@ def test_the_bootstrap_value_is_one_more_step_from_the_trajectorys_last_memory(k
         values = (networks.ppo_values if kind == "ppo" else networks.sac_values)(episode)[0]
 
         def estimate(start, end, done=False, memory=None):
-            steps = {"vector_obs": episode.observations[start:end]}
+            steps = {"obs_0": episode.observations[start:end]}
             steps["continuous_action"] = episode.decided("continuous_action")[start:end]
-            following = {"vector_obs": episode.observations[end : end + 1]}
+            following = {"obs_0": episode.observations[end : end + 1]}
             return trainer.optimizer.get_trajectory_value_estimates(steps, following, done, memory=memory)
 
         first = estimate(0, 3)
@@ -172,7 +172,7 @@ def test_gradient_through_burn_in_trains_the_weights_that_only_earlier_steps_use
     with built("ppo", memory={"burn_in": 4}, switch_on=switch_on) as trainer:
         play(trainer, [8])
         batch, before = mini_batch(trainer, [1]), variables(trainer)
-        batch["vector_obs"][:, 0] = 0  # Now only the burn-in steps feed the kernel's first row.
+        batch["obs_0"][:, 0] = 0  # Now only the burn-in steps feed the kernel's first row.
 
         trainer.optimizer.update(batch)
 
@@ -189,7 +189,7 @@ def test_long_memory_start_makes_an_untrained_cell_carry_a_cue_past_a_sequence(c
         with built("ppo", memory={"cell": cell, "memory_size": 64}, switch_on=switch_on) as trainer:
             actor, memory, gaps = trainer.actor, np.zeros((2, 64), np.float32), []
             for seen in [np.eye(2, 3, dtype=np.float32), *[np.zeros((2, 3), np.float32)] * 16]:
-                inputs = {"vector_obs": seen, "memory": memory} | actor.draw_noise(2, None)
+                inputs = {"obs_0": seen, "memory": memory} | actor.draw_noise(2, None)
                 memory = actor.act(inputs)["recurrent_out"]
                 gaps.append(np.linalg.norm(memory[0] - memory[1]))
         return gaps[-1] / gaps[0]

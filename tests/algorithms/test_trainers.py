@@ -40,7 +40,7 @@ def test_stable_normalizer_mends_what_legacy_arithmetic_reports():
 
     def deviation(trainer, batch):
         write(trainer, start)
-        trainer.optimizer.observe(Trajectories({"vector_obs": batch}, np.array([64]), *[None] * 6))
+        trainer.optimizer.observe(Trajectories({"obs_0": batch}, np.array([64]), *[None] * 6))
         return np.sqrt((variables(trainer)["running_variance"] - 1) / 64)
 
     with built("ppo", network={"normalize": True}, switch_on=["stable_normalizer"]) as trainer:

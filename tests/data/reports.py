@@ -14,8 +14,7 @@ def report(rows):
     count, statuses = len(rows), np.array(statuses, int)
     return Steps(
         np.array(ids, np.int64),
-        np.array(vectors, np.float32).reshape(count, -1 if count else 1),
-        (),
+        (np.array(vectors, np.float32).reshape(count, -1 if count else 1),),
         np.array(rewards, np.float32),
         statuses == TERMINATED,
         statuses == TRUNCATED,
@@ -29,9 +28,9 @@ def trajectories(*observations, **columns):
     acted_on = np.concatenate([each[:-1] for each in observations]).astype(np.float32)
     running = np.zeros(len(lengths), bool)
     return Trajectories(
-        {"vector_obs": acted_on[:, None], "environment_rewards": -acted_on, **columns},
+        {"obs_0": acted_on[:, None], "environment_rewards": -acted_on, **columns},
         lengths,
-        {"vector_obs": np.array([each[-1:] for each in observations], np.float32)},
+        {"obs_0": np.array([each[-1:] for each in observations], np.float32)},
         np.arange(len(lengths)),
         running,
         running,

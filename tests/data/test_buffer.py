@@ -59,8 +59,8 @@ def test_padding_is_zero_but_repeats_the_last_action_mask(pad_at_end, seen, foll
     stored = buffer.read_all(np.arange(6))
 
     assert {name: column.ravel().tolist() for name, column in stored.items()} == {
-        "vector_obs": seen,
-        "next_vector_obs": following,
+        "obs_0": seen,
+        "next_obs_0": following,
         "environment_rewards": [-number for number in seen],
         "masks": [number > 0 for number in seen],
         "action_mask": allowed,
@@ -72,9 +72,9 @@ def test_each_observation_is_stored_once_and_freed_with_its_step():
     buffer.append(trajectories([1, 2, 3], [5, 6, 7, 8]), np.full(2, NO_ROW))
 
     def held():
-        return buffer.observations.read("vector_obs", all_rows(buffer.observations)).ravel().tolist()
+        return buffer.observations.read("obs_0", all_rows(buffer.observations)).ravel().tolist()
 
-    assert "vector_obs" not in buffer.steps.columns
+    assert "obs_0" not in buffer.steps.columns
     assert held() == [1, 2, 3, 5, 6, 7, 8]
     buffer.keep_newest(6)
     assert held() == [5, 6, 7, 8]
@@ -105,7 +105,7 @@ def fill(buffer, rng, kept):
 
 def every_sequence(buffer, burn_in=0):
     starts = buffer.sequence_starts(np.arange(len(buffer) // buffer.sequence_length))
-    return buffer.batch(starts, ("vector_obs", "next_vector_obs", "masks"), burn_in)
+    return buffer.batch(starts, ("obs_0", "next_obs_0", "masks"), burn_in)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -115,7 +115,7 @@ def test_a_sequence_is_one_stretch_of_one_episode_also_after_wrapping(seed, leng
     for _ in fill(buffer, np.random.default_rng(seed), kept=24):
         batch = every_sequence(buffer)
         seen, following, masks = (
-            batch[name].reshape(-1, length) for name in ("vector_obs", "next_vector_obs", "masks")
+            batch[name].reshape(-1, length) for name in ("obs_0", "next_obs_0", "masks")
         )
         first = seen[:, :1]
 
@@ -132,9 +132,9 @@ def test_burn_in_walks_back_to_the_episodes_start_or_the_oldest_step_kept(seed, 
     buffer, counts = Buffer(29, 4, pad_at_end=True), set()
     for _ in fill(buffer, np.random.default_rng(seed), kept=24):
         batch = every_sequence(buffer, burn_in)
-        held = set(batch["vector_obs"].ravel().tolist())
-        warmups = batch["warmup_vector_obs"].reshape(-1, burn_in)
-        for index, first in enumerate(batch["vector_obs"][::4, 0].tolist()):
+        held = set(batch["obs_0"].ravel().tolist())
+        warmups = batch["warmup_obs_0"].reshape(-1, burn_in)
+        for index, first in enumerate(batch["obs_0"][::4, 0].tolist()):
             earlier = [first - back for back in range(burn_in, 0, -1) if first - back in held]
 
             assert batch["warmup_steps"][index] == len(earlier)
@@ -150,7 +150,7 @@ def test_keeping_part_of_a_sequence_shifts_all_the_others_across_episodes():
 
     buffer.keep_newest(5)
 
-    assert every_sequence(buffer)["vector_obs"].reshape(-1, 2).tolist() == [[2, 11], [12, 21]]
+    assert every_sequence(buffer)["obs_0"].reshape(-1, 2).tolist() == [[2, 11], [12, 21]]
 
 
 def test_a_wrapped_buffer_survives_saving_into_one_of_another_size(tmp_path):
@@ -169,6 +169,6 @@ def test_a_wrapped_buffer_survives_saving_into_one_of_another_size(tmp_path):
 def test_stored_pixels_take_the_type_of_new_ones(old, new, expected):
     buffer = Buffer(10, 1, pad_at_end=True)
     for number, camera in enumerate((old, new)):
-        buffer.append_linked({"observation": np.array([number])}, {"visual_obs0": camera})
+        buffer.append_linked({"observation": np.array([number])}, {"obs_0": camera})
 
-    assert buffer.read(np.arange(2), ["visual_obs0"])["visual_obs0"] == pytest.approx(expected)
+    assert buffer.read(np.arange(2), ["obs_0"])["obs_0"] == pytest.approx(expected)

@@ -13,7 +13,8 @@ BEHAVIOR = BehaviorSpec(
 
 def finite_steps(second_agent=9):
     steps = report([(agent, [3e38] * 5, -3e38, RUNNING) for agent in (4, second_agent)])
-    return steps._replace(cameras=(np.zeros((2, 2, 2, 1), np.uint8), np.zeros((2, 2, 2, 1), np.float32)))
+    cameras = np.zeros((2, 2, 2, 1), np.uint8), np.zeros((2, 2, 2, 1), np.float32)
+    return steps._replace(observations=BEHAVIOR.arrange([steps.vector, *cameras]))
 
 
 @pytest.mark.parametrize(
@@ -21,14 +22,14 @@ def finite_steps(second_agent=9):
     [
         (lambda steps: steps.reward, 1, np.nan, "agent 9: the reward is NaN."),
         (
-            lambda steps: steps.vector,
+            lambda steps: steps.observations[0],
             (0, 1),
             -np.inf,
             "agent 4: the observation of sensor 0 is infinite at index 1",
         ),
         (
-            lambda steps: steps.vector,
-            (1, 2),
+            lambda steps: steps.observations[2],
+            (1, 0),
             np.nan,
             "agent 9: the observation of sensor 2 (rays) is NaN at index 0",
         ),

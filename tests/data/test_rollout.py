@@ -11,12 +11,12 @@ from tests.data.reports import RUNNING, TERMINATED, TRUNCATED, report
 BEHAVIOR = BehaviorSpec((SensorSpec((1,)),), branches=(1000,))
 SECOND_PLAYER = 1 << PLAYER_SHIFT
 AGENTS = [0, 1, 2, 7, SECOND_PLAYER, SECOND_PLAYER + 1]
-FIELDS = ("vector_obs", "memory", "prev_action", "discrete_action", "environment_rewards")
+FIELDS = ("obs_0", "memory", "prev_action", "discrete_action", "environment_rewards")
 
 
 def decide(rollout):
     """The action is the observation, and the memory is the sum of the episode's observations."""
-    seen = rollout.waiting["vector_obs"]
+    seen = rollout.waiting["obs_0"]
     memory = rollout.waiting["memory"] + seen
     rollout.record({"discrete_action": seen.astype(np.int32), "recurrent_out": memory, "entropy": seen[:, 0]})
 
@@ -29,7 +29,7 @@ def listed(trajectories):
     return {
         agent: (
             steps.tolist(),
-            trajectories.final["vector_obs"][index, 0],
+            trajectories.final["obs_0"][index, 0],
             TERMINATED * trajectories.terminated[index] + TRUNCATED * trajectories.truncated[index],
             trajectories.episode_steps[index],
             trajectories.episode_returns[index],
@@ -147,14 +147,14 @@ def test_compressed_cameras_stay_bytes():
 
     def seeing(shade):
         blind = report([(0, [], 0, RUNNING)])
-        return blind._replace(cameras=(np.full((1, 2, 2, 1), shade, np.uint8),))
+        return blind._replace(observations=(np.full((1, 2, 2, 1), shade, np.uint8),))
 
     rollout.observe(seeing(200))
     rollout.record({"continuous_action": np.zeros((1, 1), np.float32)})
     finished = rollout.observe(seeing(201))
 
-    assert set(finished.columns) == {"visual_obs0", "continuous_action", "environment_rewards"}
-    for column, shade in ((finished.columns["visual_obs0"], 200), (finished.final["visual_obs0"], 201)):
+    assert set(finished.columns) == {"obs_0", "continuous_action", "environment_rewards"}
+    for column, shade in ((finished.columns["obs_0"], 200), (finished.final["obs_0"], 201)):
         assert column.dtype == np.uint8 and (column == shade).all()
 
 

@@ -45,7 +45,7 @@ def test_only_large_cameras_leave_xla_for_onednn(side, encoder, batch_size, chos
 
     with built("ppo", behavior, engine="compiled", **settings) as trainer:
         trainer.actor.act(
-            {"visual_obs0": np.zeros((1, side, side, 3), np.uint8), "action_mask": np.ones((1, 3), "f")}
+            {"obs_0": np.zeros((1, side, side, 3), np.uint8), "action_mask": np.ones((1, 3), "f")}
             | trainer.actor.draw_noise(1, None)
         )
         ops = {op.type for op in trainer.session.graph.get_operations()}

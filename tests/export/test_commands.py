@@ -48,7 +48,7 @@ def test_inspect_describes_a_demonstration_or_a_folder_of_them(tmp_path, capsys)
     spec, ones = BehaviorSpec((SensorSpec((2,)),), continuous=2), np.ones((3, 2), np.float32)
     done = np.array([False, False, True])
     write_demonstration(
-        tmp_path / "a.demo", Demonstration(spec, ones, (), ones, ones[:, :0], ones[:, 0], done)
+        tmp_path / "a.demo", Demonstration(spec, (ones,), ones, ones[:, :0], ones[:, 0], done)
     )
 
     for path in (tmp_path, tmp_path / "a.demo"):

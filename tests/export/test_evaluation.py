@@ -37,7 +37,7 @@ def steps(agents, done=(), reward=1.0):
     count = len(agents)
     terminated = np.isin(np.arange(count), done)
     vector, masks = np.ones((count, 5), np.float32), np.ones((count, 4), np.float32)
-    return Steps(np.array(agents), vector, (), np.full(count, reward), terminated, terminated & False, masks)
+    return Steps(np.array(agents), (vector,), np.full(count, reward), terminated, terminated & False, masks)
 
 
 @pytest.mark.parametrize("source", ["1.0", "3.0", "frozen"])

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+from mlagents_tf.data.columns import observation_columns
 from mlagents_tf.export.exporter import export_onnx
 from mlagents_tf.inference.actor import Actor
 from tests.export.policies import ACTIONS, SENSORS, Runner, random_policy
@@ -30,10 +31,8 @@ def random_masks(branches, agents, rng):
 
 
 def actor_inputs(actor, sensors, masks, memory, previous):
-    cameras = [sensor for sensor in sensors if sensor.ndim == 4]
     return {
-        "vector_obs": np.hstack([masks[:, :0], *(sensor for sensor in sensors if sensor.ndim == 2)]),
-        **{f"visual_obs{index}": camera for index, camera in enumerate(cameras)},
+        **observation_columns(sensors),
         **{"action_mask": masks, "memory": memory, "prev_action": previous},
         **actor.draw_noise(len(masks), None),
     }

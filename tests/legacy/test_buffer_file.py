@@ -50,7 +50,7 @@ def test_a_file_is_written_back_field_for_field(task, chunk, tmp_path, monkeypat
 
 def test_pictures_are_kept_once_and_as_bytes():
     buffer = read("look")
-    assert buffer.observations.columns["visual_obs0"].dtype == np.uint8
+    assert buffer.observations.columns["obs_0"].dtype == np.uint8
     assert len(buffer.observations) < 1.5 * len(buffer)
 
 

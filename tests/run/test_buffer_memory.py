@@ -1,6 +1,7 @@
 """Buffers that are large beside the machine's memory."""
 
 import tracemalloc
+from functools import partial
 
 import h5py
 import numpy as np
@@ -27,16 +28,14 @@ def add_episode(buffer, rng, steps, floats=False):
     images = rng.integers(256, size=(steps + 1, *SHAPE), dtype=np.uint8)
     images = images / np.float32(256) if floats else images
     columns = {
-        "visual_obs0": images[:-1],
+        "obs_0": images[:-1],
         "discrete_action": rng.integers(2, size=(steps, 1), dtype=np.int32),
         "action_mask": np.ones((steps, 2), np.float32),
         "environment_rewards": rng.random(steps, np.float32),
         "done": np.float32(np.arange(steps) == steps - 1),
     }
     one = np.ones(1, int)
-    episode = Trajectories(
-        columns, one * steps, {"visual_obs0": images[-1:]}, one, one == 1, one == 0, one, one
-    )
+    episode = Trajectories(columns, one * steps, {"obs_0": images[-1:]}, one, one == 1, one == 0, one, one)
     buffer.append(episode, np.array([NO_ROW]))
 
 
@@ -65,8 +64,8 @@ def read_legacy(path, buffer):
 
 
 FILES = {
-    "ours": (write_buffer, read_buffer),
-    "format 1": (write_format_1, read_buffer),
+    "ours": (write_buffer, partial(read_buffer, behavior=BEHAVIOR)),
+    "format 1": (write_format_1, partial(read_buffer, behavior=BEHAVIOR)),
     "legacy": (write_legacy, read_legacy),
 }
 
@@ -82,14 +81,14 @@ def test_a_wrapped_buffer_comes_back_whole_in_one_of_another_size(kind, seed, tm
     read(tmp_path / "file", loaded)
 
     np.testing.assert_equal(rows(loaded), rows(source))
-    assert rows(loaded)["visual_obs0"].dtype == rows(source)["visual_obs0"].dtype
+    assert rows(loaded)["obs_0"].dtype == rows(source)["obs_0"].dtype
 
 
 def test_the_legacy_file_is_gzip_floats_to_hdf5_itself(tmp_path):
     write_legacy(tmp_path / "file", source := wrapped(0, length=3))
 
     with h5py.File(tmp_path / "file") as file:
-        for name in ("visual_obs0", "next_visual_obs0", "environment_rewards"):
+        for name in ("obs_0", "next_obs_0", "environment_rewards"):
             np.testing.assert_array_equal(file[name][()], pixels(rows(source)[name]), strict=True)
 
 
@@ -112,7 +111,7 @@ def test_saving_and_loading_take_no_second_copy(kind, tmp_path, monkeypatch):
     source, loaded = Buffer(4000, 1, True), Buffer(4000, 1, True)
     for _ in range(40):
         add_episode(source, rng, 100)
-    size = source.observations.columns["visual_obs0"].nbytes
+    size = source.observations.columns["obs_0"].nbytes
 
     tracemalloc.start()
     try:
@@ -131,10 +130,10 @@ def test_saving_and_loading_take_no_second_copy(kind, tmp_path, monkeypatch):
 def test_a_flipped_pixel_is_noticed_in_our_file(tmp_path, caplog):
     write_buffer(tmp_path / "file", source := wrapped(0))
     content = bytearray((tmp_path / "file").read_bytes())
-    content[content.index(rows(source)["visual_obs0"][20].tobytes())] ^= 1
+    content[content.index(rows(source)["obs_0"][20].tobytes())] ^= 1
     (tmp_path / "file").write_bytes(content)
 
-    assert not read_buffer(tmp_path / "file", source)
+    assert not read_buffer(tmp_path / "file", source, BEHAVIOR)
     assert len(source) == 0
     assert "is damaged" in caplog.text
 
@@ -178,7 +177,7 @@ def test_a_failed_allocation_leaves_the_buffer_as_it_was(is_empty, tmp_path, mon
     write_buffer(tmp_path / "file", buffer)
     loaded = Buffer(60, 1, True)
 
-    assert read_buffer(tmp_path / "file", loaded)
+    assert read_buffer(tmp_path / "file", loaded, BEHAVIOR)
     assert len(loaded) == (0 if is_empty else 42)
     np.testing.assert_equal(rows(loaded), before)
 

@@ -49,7 +49,8 @@ def test_recurrent_sac_resumes_with_its_buffer(caplog):
     before, after = resume("sac", caplog)
 
     old, new = (
-        tree(folder, "buffer")["observations"]["parts"][0]["vector_obs"] for folder in (before, after)
+        tree(folder, "buffer")["observations"]["parts"][0][name]
+        for folder, name in ((before, "vector_obs"), (after, "obs_0"))
     )
     assert len(old) > 72 and (new[:, None] == old[-1]).all(axis=-1).any()
     assert not np.array_equal(*(tensors(folder)["policy/dense/kernel"] for folder in (before, after)))

@@ -13,7 +13,7 @@ ASYMMETRIC = (("A", 0), ("B", 1))
 def rows(count=1, reward=0.0, terminated=False, truncated=False):
     empty = np.zeros((count, 0), np.float32)
     columns = [np.full(count, each) for each in (reward, terminated, truncated)]
-    return Steps(np.arange(count), empty, (), *columns, empty)
+    return Steps(np.arange(count), (), *columns, empty)
 
 
 WIN = rows(reward=0.3, terminated=True)

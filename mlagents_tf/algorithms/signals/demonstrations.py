@@ -47,7 +47,7 @@ class DemonstrationLoader:
                 masks[:-1] = ~each.done[1:]
             actions = {"continuous_action": each.continuous, "discrete_action": each.discrete}
             recordings.append(
-                observation_columns(each.vector, each.cameras)
+                observation_columns(self._behavior.arrange(each.observations))
                 | {name: column for name, column in actions.items() if column.shape[1]}
                 | {"rewards": each.reward, "done": each.done, "masks": masks}
             )

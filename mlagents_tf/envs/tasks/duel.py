@@ -36,7 +36,7 @@ class Duel(Task):
     def observe(self, areas: np.ndarray, team: int) -> View:
         vector = _HINT_VIEWS[self.hints[team, areas]]
         vector[:, -1] = ((-self.rope if team else self.rope) / self.lead)[areas]
-        return View(vector)
+        return View((vector,))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         self.rope += actions[0].discrete[:, 0] == self.hints[0]

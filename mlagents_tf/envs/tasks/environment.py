@@ -120,11 +120,11 @@ class TaskEnvironment:
     ) -> dict[str, Steps]:
         task, rows = self._task, {}
         for team, name in enumerate(self.specs):
-            vector, cameras, mask = task.observe(areas, team)
+            observations, mask = task.observe(areas, team)
             if mask is None:
                 mask = np.ones((len(areas), sum(task.spec.branches)), np.float32)
             ids = areas + team * task.count
-            rows[name] = Steps(ids, vector, cameras, -reward if team else reward, terminated, truncated, mask)
+            rows[name] = Steps(ids, observations, -reward if team else reward, terminated, truncated, mask)
         return rows
 
 

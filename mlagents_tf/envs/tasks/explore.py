@@ -34,7 +34,7 @@ class Explore(Task):
         self.cell[areas] = self.highest[areas] = 0
 
     def observe(self, areas: np.ndarray, team: int) -> View:
-        return View(_CELL_VIEWS[self.cell[areas]])
+        return View((_CELL_VIEWS[self.cell[areas]],))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         climbs = actions[0].discrete[:, 0] == _WAY_UP[self.cell]

@@ -68,11 +68,10 @@ class Hallway(Task):
     def observe(self, areas: np.ndarray, team: int) -> View:
         cell, length = self.cell[areas], self.length[areas]
         beside = np.where(cell == 0, _SIGN_O + self.sign[areas], _WALL)
-        vector = np.empty((len(areas), self.spec.vector_size), np.float32)
-        vector[:, :-2] = _RAYS[beside, np.minimum(length - cell, _RAY_LENGTH)]
-        vector[:, -2] = cell / length
-        vector[:, -1] = cell == length
-        return View(vector)
+        progress = np.empty((len(areas), 2), np.float32)
+        progress[:, 0] = cell / length
+        progress[:, 1] = cell == length
+        return View((_RAYS[beside, np.minimum(length - cell, _RAY_LENGTH)], progress))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         move = actions[0].discrete[:, 0]

@@ -57,7 +57,7 @@ class Look(Task):
 
     def observe(self, areas: np.ndarray, team: int) -> View:
         cell, pictures = self.cell[areas], _pictures(*self.spec.sensors[0].shape[:2])
-        return View(np.empty((len(areas), 0), np.float32), (pictures[cell, self.goal[areas]],), _MASKS[cell])
+        return View((pictures[cell, self.goal[areas]],), _MASKS[cell])
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         vertical, horizontal = actions[0].discrete.T

@@ -37,7 +37,7 @@ class Reach(Task):
 
     def observe(self, areas: np.ndarray, team: int) -> View:
         columns = (self.position, self.velocity, self.target, self.target - self.position)
-        return View(np.concatenate(columns, axis=1)[areas])
+        return View((np.concatenate(columns, axis=1)[areas],))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         self.velocity += _RESPONSE * (actions[0].continuous.clip(-1, 1) - self.velocity)
@@ -65,8 +65,7 @@ class HybridReach(Reach):
         self.signal = rng.integers(3, size=count)
 
     def observe(self, areas: np.ndarray, team: int) -> View:
-        columns = (super().observe(areas, team).vector, _SIGNALS[self.signal[areas]])
-        return View(np.concatenate(columns, axis=1))
+        return View((*super().observe(areas, team).observations, _SIGNALS[self.signal[areas]]))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         reward, outside = super().act(actions)
@@ -86,9 +85,9 @@ class WideReach(Reach):
     _FREQUENCIES = np.linspace(0.5, 4, 235, dtype=np.float32)
 
     def observe(self, areas: np.ndarray, team: int) -> View:
-        state = super().observe(areas, team).vector
+        (state,) = super().observe(areas, team).observations
         waves = np.sin(self._FREQUENCIES * state[:, np.arange(235) % 8])
-        return View(np.concatenate([state, waves], axis=1))
+        return View((np.concatenate([state, waves], axis=1),))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         return super().act([continuous_actions(actions[0].continuous[:, :2])])

@@ -41,7 +41,7 @@ class Recall(Task):
         vector[:, 0] = shown == 0
         vector[:, 1] = shown == 1
         vector[:, 2] = clock == self.delay[areas]
-        return View(vector)
+        return View((vector,))
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         asked = self.clock == self.delay

@@ -13,8 +13,7 @@ from mlagents_tf.envs.options import Option
 class View(NamedTuple):
     """What one team's agents observe in some of the areas, in fresh arrays laid out as in `Steps`."""
 
-    vector: np.ndarray
-    cameras: tuple[np.ndarray, ...] = ()
+    observations: tuple[np.ndarray, ...]
     action_mask: np.ndarray | None = None
     """None if every choice is allowed."""
 

@@ -17,7 +17,7 @@ from mlagents_tf.data.buffer import NO_ROW, Buffer
 from mlagents_tf.data.columns import ACTIONS, Columns, observation_names, row_shapes, take
 from mlagents_tf.data.room import least_observation_bytes, require_room_for_file
 from mlagents_tf.data.trajectories import scatter
-from mlagents_tf.formats.legacy.fields import from_legacy_fields, to_legacy_fields
+from mlagents_tf.formats.legacy.fields import camera_fields, field_name, from_legacy_fields, to_legacy_fields
 from mlagents_tf.formats.legacy.images import read_images, write_images
 
 FILE_NAME = "last_replay_buffer.hdf5"
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 def _fields(columns: Columns, behavior: BehaviorSpec, release: str) -> Columns:
     """Exactly the release's fields, even those that mean nothing: it needs all to be equally long."""
     rows, branches = len(columns["masks"]), len(behavior.branches)
-    widths = {"vector_obs": 0, "next_vector_obs": 0}
+    widths = {"vector_obs": 0, "next_vector_in": 0}
     if release == "0.15":
         widths["prev_action"] = behavior.continuous or branches
         filler = {"action_mask": np.ones((rows, behavior.continuous))}
@@ -44,18 +44,14 @@ def _fields(columns: Columns, behavior: BehaviorSpec, release: str) -> Columns:
     return to_legacy_fields(filler | columns, behavior, release)
 
 
-def _cameras(behavior: BehaviorSpec) -> tuple[str, ...]:
-    return observation_names(behavior)[: len(behavior.cameras)]
-
-
 def _block_rows(behavior: BehaviorSpec) -> int:
-    values = behavior.vector_size + sum(map(math.prod, behavior.cameras))
+    values = sum(math.prod(sensor.shape) for sensor in behavior.sensors)
     return min(_BLOCK_VALUES // max(values, 1) + 1, _CHUNK_ROWS)
 
 
 def write_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, release: str) -> None:
     """Atomic. Raises OSError."""
-    cameras, block = _cameras(behavior), _block_rows(behavior)
+    cameras, block = camera_fields(behavior), _block_rows(behavior)
     with create_hdf5(path) as file, ThreadPoolExecutor(core_count()) as pool:
         datasets = {}
         for first in range(0, len(buffer), block):
@@ -67,8 +63,8 @@ def write_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, rele
                     datasets[name] = file.create_dataset(name, shape, np.float32, **packing)
                 if field.size:
                     _write_chunk(datasets[name], first, field)
-            for name in cameras:
-                write_images(file, name, buffer, rows, pool)
+            for name, theirs in cameras.items():
+                write_images(file, theirs, name, buffer, rows, pool)
 
 
 def _write_chunk(dataset: h5py.Dataset, first: int, field: np.ndarray) -> None:
@@ -83,7 +79,9 @@ def read_legacy_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec, memor
     try:
         with h5py.File(path, "r") as file, ThreadPoolExecutor(core_count()) as pool:
             rows = len(file["masks"]) if len(file) else 0
-            cameras = [name for name in _cameras(behavior) if name in file and f"next_{name}" in file]
+            cameras = [
+                name for name in camera_fields(behavior).values() if name in file and f"next_{name}" in file
+            ]
             others = {name: file[name] for name in file if name.removeprefix("next_") not in cameras}
             # The official trainer's chunks span thousands of rows, and any part costs as much as the whole.
             block = max([_block_rows(behavior), *((file[name].chunks or (1,))[0] for name in cameras)])
@@ -119,14 +117,12 @@ def _checked(fields: Columns, behavior: BehaviorSpec, needed: dict[str, tuple[in
     for name, field in fields.items():
         if field.dtype != np.uint8 and not np.isfinite(field).all():
             raise ValueError(f"its {name} holds a number that is not finite")
-    images = {name: field for name, field in fields.items() if field.ndim == 4}  # Bytes stay bytes.
-    others = {name: field for name, field in fields.items() if name not in images}
-    columns, rows = from_legacy_fields(others, behavior) | images, len(fields["masks"])
+    columns, rows = from_legacy_fields(fields, behavior), len(fields["masks"])
     shapes = {name: shape for name, (shape, _) in row_shapes(behavior).items() if name in _UNUSED}
     shapes = {name: shape for name, shape in shapes.items() if name in columns} | needed
     for name, shape in shapes.items():
         if name not in columns or columns[name].shape != (rows, *shape):
-            raise ValueError(f"its {name} does not fit this behavior")
+            raise ValueError(f"its {field_name(name, behavior)} does not fit this behavior")
     return {name: columns[name] for name in shapes}
 
 

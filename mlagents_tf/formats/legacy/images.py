@@ -31,8 +31,10 @@ def _in_groups(
     return list(pool.map(work, (items[first : first + size] for first in range(0, len(items), size))))
 
 
-def write_images(file: h5py.File, name: str, buffer: Buffer, rows: np.ndarray, pool: Executor) -> None:
-    """Write the camera `name` and its `next_` twin, for consecutive `rows` of the buffer."""
+def write_images(
+    file: h5py.File, field: str, name: str, buffer: Buffer, rows: np.ndarray, pool: Executor
+) -> None:
+    """Write the column `name` as `field` and its `next_` twin, for consecutive `rows` of the buffer."""
     example = buffer.observations.columns[name][0]
 
     def compress(numbers: Sequence[int]) -> list[bytes]:
@@ -41,15 +43,15 @@ def write_images(file: h5py.File, name: str, buffer: Buffer, rows: np.ndarray, p
         images[wanted == NO_ROW] = 0
         return [isal_zlib.compress(image.data, 1) for image in pixels(images).astype(np.float32, copy=False)]
 
-    links = {prefix + name: buffer.steps.read(link, rows).tolist() for prefix, link in _LINKS.items()}
+    links = {prefix + field: buffer.steps.read(link, rows).tolist() for prefix, link in _LINKS.items()}
     distinct = sorted(set().union(*links.values()))
     groups = _in_groups(pool, compress, distinct, example.size)
     chunks = dict(zip(distinct, (chunk for group in groups for chunk in group)))
-    for field, numbers in links.items():
-        if field not in file:
+    for twin, numbers in links.items():
+        if twin not in file:
             shape, chunk = (len(buffer), *example.shape), (1, *example.shape)
-            file.create_dataset(field, shape, np.float32, chunks=chunk, compression="gzip")
-        dataset = file[field].id
+            file.create_dataset(twin, shape, np.float32, chunks=chunk, compression="gzip")
+        dataset = file[twin].id
         for row, number in enumerate(numbers, int(rows[0]) - buffer.steps.start):
             dataset.write_direct_chunk((row, 0, 0, 0), chunks[number])
 

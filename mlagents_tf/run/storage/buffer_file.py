@@ -1,6 +1,7 @@
 """`model-STEP.ckpt.buffer.h5`: a checkpoint's buffer.
 
-Both formats are the tree of `Buffer.state`. Format 1 has chunked arrays, and format 2 contiguous ones.
+Both formats are the tree of `Buffer.state`. Format 2 has contiguous arrays, and a column for each sensor.
+Format 1 has chunked ones, and joins the vector sensors.
 """
 
 import logging
@@ -9,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.trees import open_tree, read_tree, write_tree
-from mlagents_tf.core.types import State
+from mlagents_tf.core.trees import StoredArray, open_tree, read_tree, write_tree
+from mlagents_tf.core.types import BehaviorSpec, State
 from mlagents_tf.data.buffer import Buffer
 from mlagents_tf.data.ring import Ring, row_bytes
 from mlagents_tf.data.room import require_room_for_file
+from mlagents_tf.run.storage.migration import migrated_columns
 
 FORMAT_VERSION = 2
 _UNREADABLE = (OSError, KeyError, ValueError, RuntimeError, TypeError)
@@ -26,7 +28,7 @@ def write_buffer(path: Path, buffer: Buffer) -> None:
     write_tree(path, {"format_version": FORMAT_VERSION, **buffer.state()}, contiguous=True)
 
 
-def read_buffer(path: Path, buffer: Buffer) -> bool:
+def read_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec) -> bool:
     """Load in place. False, with `buffer` empty, if the file is missing or (with a warning) damaged."""
     buffer.clear()
     if not path.exists():
@@ -35,6 +37,9 @@ def read_buffer(path: Path, buffer: Buffer) -> bool:
         if (version := read_tree(path, "format_version")["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade mlagents-tf.")
         with open_tree(path) as tree:
+            if version == 1:
+                parts = tree["observations"]["parts"]
+                parts[:] = [migrated_columns(part, behavior, StoredArray.columns) for part in parts]
             _load(buffer.steps, tree["steps"], path)
             _load(buffer.observations, tree["observations"], path)
     except InputError:

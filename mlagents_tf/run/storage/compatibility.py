@@ -16,6 +16,7 @@ _FREE_TO_CHANGE = (
     "initial_state",
     "reward_signals",
 )
+SENSOR_KINDS = "the list of sensor kinds"
 _SENSOR_ORDER = "the order of the sensors"
 
 
@@ -32,8 +33,10 @@ def network_record(settings: BehaviorSettings) -> State:
 def behavior_record(behavior: BehaviorSpec) -> State:
     return {
         "vector observation size": behavior.vector_size,
-        "the list of vector sensor sizes": [each.shape[0] for each in behavior.sensors if not each.is_camera],
+        "the list of vector sensor sizes": [size for (size,) in behavior.shapes("vector")],
         "cameras": [list(shape) for shape in behavior.cameras],
+        "buffer sensors": [list(shape) for shape in behavior.shapes("entities")],
+        SENSOR_KINDS: [f"{each.kind} goal" if each.is_goal else each.kind for each in behavior.sensors],
         "continuous actions": behavior.continuous,
         "discrete branches": list(behavior.branches),
         _SENSOR_ORDER: [each.name for each in sorted(behavior.sensors, key=lambda each: each.is_camera)],

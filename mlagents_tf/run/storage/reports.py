@@ -1,16 +1,18 @@
 """The environment's unread report, as a checkpoint holds it."""
 
-from mlagents_tf.core.types import State, Statistic, Steps
+from collections.abc import Mapping
+
+from mlagents_tf.core.types import BehaviorSpec, State, Statistic
 from mlagents_tf.envs.base import Report
+from mlagents_tf.run.storage.migration import saved_steps
 
 
 def report_state(report: Report) -> State:
     return {"steps": list(report.steps.items()), "statistics": report.statistics}
 
 
-def report_from(state: State) -> Report:
-    steps = {name: Steps(*fields) for name, fields in state["steps"]}
+def report_from(state: State, specs: Mapping[str, BehaviorSpec]) -> Report:
     return Report(
-        {name: each._replace(cameras=tuple(each.cameras)) for name, each in steps.items()},
+        {name: saved_steps(fields, specs[name]) for name, fields in state["steps"]},
         tuple(Statistic(*fields) for fields in state["statistics"]),
     )

@@ -23,8 +23,14 @@ from mlagents_tf.run.storage.checkpoints import (
     newest_checkpoint,
     read_checkpoint,
 )
-from mlagents_tf.run.storage.compatibility import behavior_record, network_record, require_unchanged
+from mlagents_tf.run.storage.compatibility import (
+    SENSOR_KINDS,
+    behavior_record,
+    network_record,
+    require_unchanged,
+)
 from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders
+from mlagents_tf.run.storage.migration import migrated_behavior
 
 logger = logging.getLogger(__name__)
 
@@ -108,6 +114,7 @@ class SavedRun:
         prefix = checkpoint.prefix
         if checkpoint.state:
             require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(trainer.behavior))
+            checkpoint.state["behavior"] = migrated_behavior(checkpoint.state, trainer.behavior)
         restore_parameters(trainer.optimizer, checkpoint.tensors, str(prefix), _saved_signals(checkpoint))
         if checkpoint.state:
             trainer.load_state(checkpoint.state["behavior"]["trainer"])
@@ -141,7 +148,9 @@ def _saved_behavior_record(checkpoint: Checkpoint) -> State:
     assert checkpoint.state
     with suppress(InputError):
         if recorded := read_policy_file(checkpoint.prefix.parent):
-            return behavior_record(recorded[0].behavior) | checkpoint.state["spec"]
+            record = behavior_record(recorded[0].behavior)
+            del record[SENSOR_KINDS]  # Version 1 knew no goals.
+            return record | checkpoint.state["spec"]
     return checkpoint.state["spec"]
 
 
@@ -161,13 +170,13 @@ def _restore_buffer(name: str, trainer: Trainer, checkpoint: Checkpoint) -> None
     is_usable = not trainer.is_on_policy or trainer.optimizer.signals.keys() <= set(
         _saved_signals(checkpoint)
     )
-    if checkpoint.state and is_usable and read_buffer(buffer_path(prefix), trainer.buffer):
+    if checkpoint.state and is_usable and read_buffer(buffer_path(prefix), trainer.buffer, trainer.behavior):
         return
     trainer.drop()  # Its unfinished episodes point at rows of the buffer that was not restored.
     if trainer.is_on_policy:
         return
     for earlier in earlier_checkpoints(prefix) if checkpoint.state else ():
-        if read_buffer(buffer_path(earlier), trainer.buffer):
+        if read_buffer(buffer_path(earlier), trainer.buffer, trainer.behavior):
             logger.warning("%s has no replay buffer, so that of %s is used.", prefix, earlier.name)
             return
     if (legacy := prefix.with_name(legacy_buffer.FILE_NAME)).exists():

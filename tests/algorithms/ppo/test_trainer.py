@@ -16,7 +16,7 @@ def test_a_buffer_past_its_size_is_used_in_whole_shuffled_batches_and_emptied():
 
         assert len(trainer.buffer) == 0
     assert rounds == [0] * 28 + [9]  # 7 sequences make 3 batches of 2 in each epoch.
-    epochs = np.reshape([batch["vector_obs"][::4, 0] for batch in batches], (3, 6)).tolist()
+    epochs = np.reshape([batch["obs_0"][::4, 0] for batch in batches], (3, 6)).tolist()
     assert [len(set(epoch)) for epoch in epochs] == [6, 6, 6]
     assert epochs[0] != epochs[1]
 

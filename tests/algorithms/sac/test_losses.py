@@ -88,7 +88,7 @@ def expected_losses(switch, signal):
     ],
 )
 def test_a_switch_changes_its_own_losses_and_no_other(switch, signal, moved):
-    observations = dict.fromkeys(("vector_obs", "next_vector_obs", "continuous_action", "noise"), NOISE)
+    observations = dict.fromkeys(("obs_0", "next_obs_0", "continuous_action", "noise"), NOISE)
     batch = observations | {"masks": MASK, "done": DONE, "environment_rewards": REWARDS}
     biases = {
         f"critic/value/{signal}_value/bias": [VALUE],

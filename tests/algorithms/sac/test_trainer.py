@@ -42,7 +42,7 @@ def test_keep_timeout_observation_keeps_the_real_successor_at_a_time_limit(switc
 
         rows = stored(trainer)
 
-    assert np.array_equal(rows["next_vector_obs"], episode.observations[[1, 2, successor]])
+    assert np.array_equal(rows["next_obs_0"], episode.observations[[1, 2, successor]])
     assert not rows["done"].any()
 
 
@@ -89,7 +89,7 @@ def test_no_corrected_sample_spans_two_episodes_while_the_buffer_wraps_around():
             rewards = batch["environment_rewards"].reshape(-1, 4)[index][
                 batch["masks"].reshape(-1, 4)[index] > 0
             ]
-            steps = [seen[each] for each in batch["warmup_vector_obs"][3 * index : 3 * index + warm, 0]]
+            steps = [seen[each] for each in batch["warmup_obs_0"][3 * index : 3 * index + warm, 0]]
             steps += [place[reward] for reward in rewards]
             assert steps == [(steps[0][0], steps[0][1] + offset) for offset in range(len(steps))]
 

@@ -14,8 +14,7 @@ def record(tmp_path):
         numbers = np.arange(1, records + 1)
         demonstration = Demonstration(
             DISCRETE,
-            np.float32(numbers[:, None].repeat(3, axis=1)),
-            (),
+            (np.float32(numbers[:, None].repeat(3, axis=1)),),
             np.zeros((records, 0), np.float32),
             np.ones((records, 2), np.int32),
             np.zeros(records, np.float32),

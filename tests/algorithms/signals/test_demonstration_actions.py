@@ -36,7 +36,7 @@ def imitating(path, **settings):
 def pairs(imitator):
     rows = imitator.demonstrations
     kept = rows["masks"] > 0
-    return list(zip(rows["vector_obs"][kept, 0].tolist(), rows["discrete_action"][kept, 0].tolist()))
+    return list(zip(rows["obs_0"][kept, 0].tolist(), rows["discrete_action"][kept, 0].tolist()))
 
 
 def test_corrected_numerics_take_the_action_from_the_next_record(recorded, caplog):

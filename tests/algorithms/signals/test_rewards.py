@@ -22,8 +22,8 @@ from tests.data.reports import trajectories
 def batch_of(behavior, rows=4):
     observations = np.random.default_rng(0).standard_normal((rows + 1, 3), np.float32)
     return {
-        "vector_obs": observations[:-1],
-        "next_vector_obs": observations[1:],
+        "obs_0": observations[:-1],
+        "next_obs_0": observations[1:],
         "continuous_action": np.full((rows, behavior.continuous), 0.5, np.float32),
         "discrete_action": np.ones((rows, 2), np.int32),
         "done": np.zeros(rows, np.float32),
@@ -36,7 +36,7 @@ def rewards(trainer, name, batch):
     one_step = dataclasses.replace(
         trajectories([0, 0]),
         columns={key: column[:1] for key, column in batch.items()},
-        final={"vector_obs": batch["next_vector_obs"][:1]},
+        final={"obs_0": batch["next_obs_0"][:1]},
     )
     return trainer.optimizer.signals.evaluate(one_step).scaled[name].item()
 
@@ -79,7 +79,7 @@ def test_clean_demonstrations_keep_padding_and_terminal_records_from_gail(record
     with built("ppo", DISCRETE, memory={}, reward_signals=signals, switch_on=switch_on) as trainer:
         expert = trainer.optimizer.signals["gail"].draw(200, np.random.default_rng(0))
 
-    assert set(expert["expert_vector_obs"].ravel()) == drawn
+    assert set(expert["expert_obs_0"].ravel()) == drawn
 
 
 def test_rnd_pays_less_for_what_it_has_seen_than_for_what_it_has_not():
@@ -88,7 +88,7 @@ def test_rnd_pays_less_for_what_it_has_seen_than_for_what_it_has_not():
         seen = batch_of(DISCRETE, rows=1)
         losses = [update(trainer.optimizer.signals["rnd"], seen)["Losses/RND Loss"] for _ in range(100)]
         familiar = rewards(trainer, "rnd", seen)
-        novel = rewards(trainer, "rnd", seen | {"vector_obs": seen["vector_obs"] + 2})
+        novel = rewards(trainer, "rnd", seen | {"obs_0": seen["obs_0"] + 2})
 
         assert familiar == pytest.approx(
             0.5 * update(trainer.optimizer.signals["rnd"], seen)["Losses/RND Loss"]
@@ -105,7 +105,7 @@ def test_a_signal_pays_nothing_until_an_update_succeeds_and_ignores_padding(reco
         batch["masks"][-1] = 0
 
         with pytest.raises(DivergedError, match=f"The {signal.label} loss"):
-            update(signal, batch | {"vector_obs": batch["vector_obs"] * np.nan})
+            update(signal, batch | {"obs_0": batch["obs_0"] * np.nan})
         assert not changed(start, variables(trainer))
         assert rewards(trainer, name, batch) == 0
 
@@ -113,7 +113,7 @@ def test_a_signal_pays_nothing_until_an_update_succeeds_and_ignores_padding(reco
         assert rewards(trainer, name, batch) > 0
 
         write(trainer, start)
-        spoilt = batch | {"vector_obs": np.vstack([batch["vector_obs"][:-1], np.float32([9, -9, 9])])}
+        spoilt = batch | {"obs_0": np.vstack([batch["obs_0"][:-1], np.float32([9, -9, 9])])}
         assert not changed(clean, update(signal, spoilt) | variables(trainer))
 
 

@@ -43,7 +43,7 @@ def save(tmp_path):
 def test_pairs_are_read_up_to_the_stray_header_and_a_missing_action_is_zero(save, caplog):
     (demo,) = read_demonstrations(save(GOOD), SPEC)
 
-    assert demo.vector.tolist() == [[1, 2], [1, 2]]
+    assert demo.observations[-1].tolist() == [[1, 2], [1, 2]]
     assert (demo.continuous.tolist(), demo.discrete.shape) == ([[0.5], [0]], (2, 0))
     assert (demo.reward.tolist(), demo.done.tolist()) == ([0, 2], [False, True])
     assert not caplog.records
@@ -57,31 +57,34 @@ def test_old_records_hold_the_previous_action_and_bare_pngs(save):
     (demo,) = read_demonstrations(save(demo_file(described, records)))
 
     assert [sensor.shape for sensor in demo.spec.sensors] == [(2, 3, 1), (1,)]
-    assert (demo.vector.tolist(), demo.discrete.tolist()) == ([[0], [1], [2]], [[1], [2], [0]])
+    assert (demo.observations[-1].tolist(), demo.discrete.tolist()) == ([[0], [1], [2]], [[1], [2], [0]])
     assert demo.aligned().discrete.tolist() == [[1], [2], [0]]
-    assert demo.cameras[0].dtype == np.float32
-    np.testing.assert_allclose(demo.cameras[0][0, ..., 0], image.mean(axis=2) / 255, atol=1e-8)
+    assert demo.observations[0].dtype == np.float32
+    np.testing.assert_allclose(demo.observations[0][0, ..., 0], image.mean(axis=2) / 255, atol=1e-8)
 
 
 def test_a_written_demonstration_reads_back(tmp_path):
     rng = np.random.default_rng(0)
-    spec = BehaviorSpec((SensorSpec((4, 5, 3), "eye"), SensorSpec((0,)), SensorSpec((2,))), 2, (3, 200))
+    floats = SensorSpec((0,)), SensorSpec((2,), is_goal=True), SensorSpec((3, 2), "others")
+    spec = BehaviorSpec((SensorSpec((4, 5, 3), "eye"), *floats), 2, (3, 200))
+    observations = [rng.integers(0, 256, (6, 4, 5, 3), np.uint8)]
+    observations += [rng.random((6, *sensor.shape), np.float32) for sensor in floats]
     columns = {
-        "vector": rng.random((6, 2), np.float32),
-        "cameras": (rng.integers(0, 256, (6, 4, 5, 3), np.uint8),),
         "continuous": rng.random((6, 2), np.float32),
         "discrete": rng.integers(0, (3, 200), (6, 2), np.int32),
         "reward": rng.random(6, np.float32),
         "done": np.arange(6) == 3,
     }
     columns["continuous"][-1], columns["discrete"][-1] = 0, 0  # No record follows, to hold them.
-    write_demonstration(tmp_path / "a.demo", Demonstration(spec, **columns))
+    write_demonstration(tmp_path / "a.demo", Demonstration(spec, tuple(observations), **columns))
 
     (stored,) = read_demonstrations(tmp_path / "a.demo")
     demo = stored.aligned()
 
     assert stored.discrete.tolist() == [[0, 0], *columns["discrete"][:-1].tolist()]
     assert demo.spec == spec
+    for read, written in zip(demo.observations, observations, strict=True):
+        np.testing.assert_array_equal(read, written, strict=True)
     for name, column in columns.items():
         np.testing.assert_array_equal(getattr(demo, name), column, strict=True)
 
@@ -111,14 +114,14 @@ def test_the_behavior_decides_the_layout_and_order_that_the_file_does_not_tell(s
 
     (demo,) = read_demonstrations(path, BehaviorSpec((SensorSpec((3, 4, 2)),), 1, (), declared_order))
 
-    assert demo.cameras[0][0].tolist() == image.tolist()
+    assert demo.observations[0][0].tolist() == image.tolist()
 
 
 def test_a_file_of_our_earlier_recorder_has_no_late_actions():
     (demo,) = read_demonstrations(Path(__file__).with_name("aligned-actions.demo"))
 
     assert not demo.late_actions
-    assert demo.aligned().discrete.tolist() == demo.vector.tolist() == [[1], [2], [0], [1]]
+    assert demo.aligned().discrete.tolist() == demo.observations[-1].tolist() == [[1], [2], [0], [1]]
 
 
 @pytest.mark.parametrize(("by_script", "answers"), [(True, [1, 2, 0]), (False, [2, 0, 0])])

@@ -53,8 +53,7 @@ def assert_some_pass_and_some_are_refused(attempt, data, errors):
 
 
 def assert_fits(columns, spec, rows):
-    assert columns.vector.shape == (rows, spec.vector_size)
-    assert [camera.shape for camera in columns.cameras] == [(rows, *shape) for shape in spec.cameras]
+    assert [each.shape for each in columns.observations] == [(rows, *each.shape) for each in spec.sensors]
 
 
 @pytest.mark.parametrize("victim", ["brain", "first agent", "later agent"])

@@ -216,11 +216,23 @@ def test_the_package_decides_a_layout_that_nothing_else_tells(editor, package, s
     assert environment.specs["A"].cameras == (shape,)
 
 
-def test_a_variable_length_sensor_is_refused_by_name(editor):
-    entities = float_observation(np.zeros((5, 4)), (6, packed([4, 1])), (8, "Bullets"))
+def test_buffer_sensors_and_goals_are_told_by_their_properties_and_type(editor):
+    bullets = np.arange(20.0).reshape(5, 4)
+    sensors = float_observation(bullets, (6, packed([4, 1]))), float_observation([1, 0], (7, 1))
+    environment, _ = editor(step({"A": [agent(0, *sensors)]}, [brain("A", 1)]))
+
+    entities, goal = environment.reset().steps["A"].observations
+
+    kinds = [(each.kind, each.is_goal) for each in environment.specs["A"].sensors]
+    assert kinds == [("entities", False), ("vector", True)]
+    assert (entities.tolist(), goal.tolist()) == ([bullets.tolist()], [[1, 0]])
+
+
+def test_any_other_matrix_is_refused_by_name(editor):
+    entities = float_observation(np.zeros((5, 4)), (6, packed([1, 1])), (8, "Bullets"))
     environment, player = editor(step({"A": [agent(0, entities)]}, [brain("A", 1)]))
 
-    with pytest.raises(InputError, match=r"Behavior A: sensor 0 \(Bullets\) is a variable-length"):
+    with pytest.raises(InputError, match=r"Behavior A: sensor 0 \(Bullets\) has shape .* not a BufferSensor"):
         environment.reset()
     environment.close()
     assert player.reply(2) == wire.GOODBYE

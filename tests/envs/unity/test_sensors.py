@@ -12,8 +12,7 @@ from tests.envs.unity.wire import float_observation, floats, message, packed, pn
 def read(*blobs, channels_first=False, exact=False):
     """One sensor's column, from each agent's observation."""
     reader = ObservationReader("test", blobs[:1], channels_first=channels_first, exact=exact)
-    vector, cameras = reader.read([[blob] for blob in blobs])
-    return cameras[0] if cameras else vector
+    return reader.read([[blob] for blob in blobs])[0]
 
 
 def picture(seed, height=5, width=7):
@@ -38,15 +37,16 @@ def test_a_field_that_looks_like_the_values_is_not_taken_for_them():
     assert read(decoy + float_observation([1, 2]), other).tolist() == [[1, 2], [1, 2]]
 
 
-def test_vectors_are_joined_around_cameras_and_empty_sensors():
+def test_each_sensor_has_an_array_even_an_empty_one():
     blobs = [float_observation([1]), png_observation([5, 7, 3], png(picture(0)))]
     blobs += [message((1, packed([0])), (4, b"")), float_observation([2, 3])]
     reader = ObservationReader("test", blobs, channels_first=False)
 
-    vector, (camera,) = reader.read([blobs, blobs])
+    first, camera, empty, last = reader.read([blobs, blobs])
 
     assert [sensor.shape for sensor in reader.sensors] == [(1,), (5, 7, 3), (0,), (2,)]
-    assert (vector.tolist(), camera.shape) == ([[1, 2, 3]] * 2, (2, 5, 7, 3))
+    assert (first.tolist(), last.tolist()) == ([[1]] * 2, [[2, 3]] * 2)
+    assert (camera.shape, empty.shape) == ((2, 5, 7, 3), (2, 0))
 
 
 @pytest.mark.parametrize(("properties", "assumed"), [([1, 2, 2], False), ([], True)])
@@ -128,8 +128,8 @@ def test_what_is_written_is_read_back(shape, first, stacked, described):
     vector, camera = rng.random((3, 3), np.float32), rng.integers(0, 256, (3, *shape), np.uint8)
     writer = ObservationWriter(sensors, channels_first=first, stacked_png=stacked, described=described)
 
-    agents = writer.write(vector, [camera])
-    read_vector, (read_camera,) = ObservationReader("test", agents[0], channels_first=first).read(agents)
+    agents = writer.write([vector[:, :2], camera, vector[:, 2:]])
+    left, read_camera, right = ObservationReader("test", agents[0], channels_first=first).read(agents)
 
-    assert read_vector.tolist() == vector.tolist()
+    assert np.hstack([left, right]).tolist() == vector.tolist()
     assert pixels(read_camera).tolist() == pixels(camera).tolist()

@@ -32,10 +32,8 @@ class Demonstration:
     """The R records of one file. A transition leads from each record to the next."""
 
     spec: BehaviorSpec
-    vector: np.ndarray
-    """[R, V] float32."""
-    cameras: tuple[np.ndarray, ...]
-    """Each [R, height, width, channels]: uint8 if compressed, unless channels are averaged; else float32."""
+    observations: tuple[np.ndarray, ...]
+    """[R, *shape] for each sensor. float32, but uint8 for a compressed image with no averaged channels."""
     continuous: np.ndarray
     """[R, A] float32."""
     discrete: np.ndarray
@@ -180,9 +178,9 @@ def _parse(file: Path, content: bytes, expected: BehaviorSpec | None, needs_acti
     observations = [info.observations[:] for info in infos]
     reader = _open_observations(file, observations[0], expected)
     spec = BehaviorSpec(reader.sensors, *read_actions(brain))
-    if not spec.vector_size and not spec.cameras:
+    if not any(math.prod(sensor.shape) for sensor in spec.sensors):
         raise ValueError("it has no observations")
-    vector, cameras = reader.read(observations)
+    columns = reader.read(observations)
     continuous, discrete, misfits = _action_columns(actions, spec)
     if misfits:
         values, choices = split_action(actions[misfits[0]], spec)
@@ -203,13 +201,13 @@ def _parse(file: Path, content: bytes, expected: BehaviorSpec | None, needs_acti
             len(records),
         )
     reward = np.array([info.reward for info in infos], np.float32)
-    if not all(np.isfinite(column).all() for column in (vector, *cameras, reward)):
+    if not all(np.isfinite(column).all() for column in (*columns, reward)):
         raise ValueError("an observation or reward in it is NaN or infinite")
     done = np.array([info.done for info in infos])
     is_late = is_unitys and not is_old
     # Packages 0.15.1 and 1.0.8 lose last actions. A file names no package, but theirs have no `action_spec`.
     is_lossy = is_late and not brain.HasField("action_spec") and _endings_repeat(done, continuous, discrete)
-    return Demonstration(spec, vector, cameras, continuous, discrete, reward, done, is_late, is_lossy)
+    return Demonstration(spec, columns, continuous, discrete, reward, done, is_late, is_lossy)
 
 
 def _endings_repeat(done: np.ndarray, *actions: np.ndarray) -> bool:
@@ -282,7 +280,8 @@ def _action_columns(
 
 def _check_fit(file: Path, found: BehaviorSpec, expected: BehaviorSpec, owner: str) -> None:
     def observations(spec: BehaviorSpec) -> str:
-        return f"{spec.vector_size} vector observations and cameras {list(spec.cameras)}"
+        entities = f", buffer sensors {list(shapes)}" if (shapes := spec.shapes("entities")) else ""
+        return f"{spec.vector_size} vector observations{entities} and cameras {list(spec.cameras)}"
 
     def actions(spec: BehaviorSpec) -> str:
         return describe_actions(spec.continuous, spec.branches)

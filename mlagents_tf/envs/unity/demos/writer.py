@@ -33,7 +33,7 @@ def record_expert(path: str | Path, environment: TaskEnvironment, decisions: int
     discrete = np.zeros((len(steps.done), len(spec.branches)), np.int32)
     continuous[~steps.done], discrete[~steps.done] = map(np.concatenate, zip(*answers))
     write_demonstration(
-        path, Demonstration(spec, steps.vector, steps.cameras, continuous, discrete, steps.reward, steps.done)
+        path, Demonstration(spec, steps.observations, continuous, discrete, steps.reward, steps.done)
     )
 
 
@@ -54,7 +54,7 @@ def write_demonstration(path: str | Path, demonstration: Demonstration) -> None:
         _with_length(header).ljust(HEADER_SLOT, b"\0"),
         _with_length(write_brain(_NAME, spec, action_spec=True)),
     ]
-    observations = ObservationWriter(spec.sensors).write(demonstration.vector, demonstration.cameras)
+    observations = ObservationWriter(spec.sensors).write(demonstration.observations)
     actions = [demonstration.continuous, demonstration.discrete]
     if not demonstration.late_actions:
         actions = [np.concatenate([np.zeros_like(column[:1]), column[:-1]]) for column in actions]

@@ -96,7 +96,7 @@ class Behavior:
         self._agents = {key: _Agent(agent.id) for key, agent in self._agents.items() if not agent.is_away}
 
     def entries(self, steps: Steps) -> list[Entry]:
-        observations = self._writer.write(steps.vector, steps.cameras)
+        observations = self._writer.write(steps.observations)
         masks = [[]] * len(observations) if steps.action_mask.all() else (steps.action_mask == 0).tolist()
         columns = (steps.agent_id, steps.reward, steps.terminated, steps.truncated)
         entries, row = [], 0

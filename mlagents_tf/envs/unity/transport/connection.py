@@ -19,7 +19,7 @@ _CAPABILITIES = {
     "concatenated_png": True,
     "channel_mapping": True,
     "hybrid_actions": True,
-    "variable_length_observation": True,  # Without it the player throws before we can name the sensor.
+    "variable_length_observation": True,
     "multi_agent_groups": True,
 }
 _RELEASE = "0.20.0"

@@ -99,7 +99,7 @@ class BehaviorCodec:
 
     def _columns(self, infos: list[Message], ids: list[int], done: list[bool]) -> Steps:
         try:
-            vector, cameras = self._reader.read([info.observations[:] for info in infos])
+            observations = self._reader.read([info.observations[:] for info in infos])
         except SensorError as error:
             raise BadDataError(f"Behavior {self._name}, agent {infos[error.row].id}, {error}.") from None
         reward = np.array([info.reward for info in infos], np.float32)
@@ -108,7 +108,7 @@ class BehaviorCodec:
             (truncated if infos[row].max_step_reached else terminated)[row] = True
         agent_id, masks = np.array(ids, np.int64), self._masks(infos)
         groups = _groups(infos, ids) if self._protocol.has_groups else ()
-        return Steps(agent_id, vector, cameras, reward, terminated, truncated, masks, *groups)
+        return Steps(agent_id, observations, reward, terminated, truncated, masks, *groups)
 
     def _masks(self, infos: list[Message]) -> np.ndarray:
         """[n, S], 1 where allowed. A mask of any other length than S forbids nothing."""

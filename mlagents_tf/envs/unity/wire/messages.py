@@ -17,6 +17,7 @@ CARRY_ON, CLOSING = 200, 400
 RESET, QUIT = 1, 2
 UNCOMPRESSED, PNG = 0, 1
 DISCRETE, CONTINUOUS = 0, 1
+GOAL_SIGNAL = 1
 
 _TABLE = {
     "Envelope": {1: "Header header", 2: "Output output", 3: "Input input"},
@@ -75,6 +76,7 @@ _TABLE = {
         4: "Floats floats",
         5: "int32[] channel_mapping",
         6: "int32[] dimension_properties",
+        7: "int32 observation_type",
         8: "string name",
     },
     "Floats": {1: "float[] items"},

@@ -7,8 +7,10 @@ import numpy as np
 
 from mlagents_tf.core.types import SensorSpec, pixels
 from mlagents_tf.envs.unity.wire.images import encode_pngs
-from mlagents_tf.envs.unity.wire.messages import PNG, Observation, delimited, floats_head
-from mlagents_tf.envs.unity.wire.sensors import CHANNELS_FIRST, CHANNELS_LAST
+from mlagents_tf.envs.unity.wire.messages import GOAL_SIGNAL, PNG, Observation, delimited, floats_head
+from mlagents_tf.envs.unity.wire.sensors import CHANNELS_FIRST, CHANNELS_LAST, ENTITIES, VECTOR
+
+_PROPERTIES = {"vector": VECTOR, "entities": ENTITIES, "image": CHANNELS_LAST}
 
 
 class ObservationWriter:
@@ -19,7 +21,7 @@ class ObservationWriter:
         channels_first: the layout of Unity package 3.0 and later.
         declared_order: whether uncompressed values follow that layout too, as only after package 4.0.0.
         stacked_png: whether the reader takes images of other than 1 or 3 channels compressed.
-        described: whether to send names and dimension properties.
+        described: whether to send names, dimension properties and observation types.
     """
 
     def __init__(
@@ -40,23 +42,24 @@ class ObservationWriter:
             head + floats_head(math.prod(sensor.shape)) for head, sensor in zip(self._heads, sensors)
         ]
 
-    def write(self, vector: np.ndarray, cameras: Sequence[np.ndarray]) -> list[tuple[bytes, ...]]:
-        """Each agent's observations, from the columns of a `Steps`."""
-        columns, offset, remaining = [], 0, iter(cameras)
-        for index, sensor in enumerate(self._sensors):
-            if sensor.is_camera:
-                columns.append(self._camera(index, next(remaining)))
-            else:
-                columns.append(self._floats(index, vector[:, offset : offset + sensor.shape[0]]))
-                offset += sensor.shape[0]
-        return list(zip(*columns)) if columns else [()] * len(vector)
+    def write(self, observations: Sequence[np.ndarray]) -> list[tuple[bytes, ...]]:
+        """Each agent's serialised observations, from an [n, ...] array for each sensor."""
+        columns = [
+            self._camera(index, column) if sensor.is_camera else self._floats(index, column)
+            for index, (sensor, column) in enumerate(zip(self._sensors, observations))
+        ]
+        return list(zip(*columns))
 
     def _head(self, sensor: SensorSpec, described: bool) -> bytes:
-        shape, properties = sensor.shape, CHANNELS_LAST if sensor.is_camera else [1]
+        shape, properties = sensor.shape, _PROPERTIES[sensor.kind]
         if sensor.is_camera and self._channels_first:
             shape, properties = (shape[2], *shape[:2]), CHANNELS_FIRST
-        description = {"dimension_properties": properties, "name": sensor.name} if described else {}
-        return Observation(shape=shape, **description).SerializeToString()
+        observation = Observation(shape=shape)
+        if described:
+            observation.name, observation.dimension_properties[:] = sensor.name, properties
+            if sensor.is_goal:
+                observation.observation_type = GOAL_SIGNAL
+        return observation.SerializeToString()
 
     def _floats(self, index: int, column: np.ndarray) -> list[bytes]:
         head, data = self._float_heads[index], column.astype("<f4", copy=False).tobytes()

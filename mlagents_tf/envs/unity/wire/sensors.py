@@ -9,7 +9,14 @@ from google.protobuf.message import DecodeError
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import SensorSpec
 from mlagents_tf.envs.unity.wire import images
-from mlagents_tf.envs.unity.wire.messages import PNG, UNCOMPRESSED, Message, Observation, floats_head
+from mlagents_tf.envs.unity.wire.messages import (
+    GOAL_SIGNAL,
+    PNG,
+    UNCOMPRESSED,
+    Message,
+    Observation,
+    floats_head,
+)
 
 MAX_OBSERVATION_VALUES = 2**26
 """A 4096 x 4096 image of four channels."""
@@ -17,7 +24,7 @@ MAX_CHANNELS = 4096
 MAX_COLUMN_VALUES = 2**32
 """One sensor over a whole message or demonstration. A few bytes of PNG can stand for a huge image."""
 _BATCH_BYTES = 2**20
-CHANNELS_LAST, CHANNELS_FIRST = [2, 2, 1], [1, 2, 2]
+VECTOR, ENTITIES, CHANNELS_LAST, CHANNELS_FIRST = [1], [4, 1], [2, 2, 1], [1, 2, 2]
 """Values of `dimension_properties`."""
 _STACKING_BUG = (
     ". This is a bug of Unity's before package 4.1.0: a stacked sensor of more than 3 channels pads its "
@@ -52,10 +59,11 @@ def open_sensor(
         observation = Observation.FromString(first)
         label += f" ({observation.name})" if observation.name else ""
         shape = tuple(observation.shape)
-        if len(shape) == 2:
+        if len(shape) == 2 and observation.dimension_properties[:] != ENTITIES:
             raise InputError(
-                f"{owner}: {label} is a variable-length sensor of shape {shape}, such as a BufferSensor, "
-                "and those are not supported. Replace it with a vector, ray, grid or camera sensor."
+                f"{owner}: {label} has shape {shape}, but is not a BufferSensor: its dimension properties "
+                f"are {observation.dimension_properties[:]}, not {ENTITIES}. "
+                "Replace it with a vector, ray, grid, camera or buffer sensor."
             )
         _check_shape(shape)
         if observation.compression == UNCOMPRESSED:
@@ -68,8 +76,8 @@ def open_sensor(
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
-    if len(shape) not in (1, 3) or min(shape) < (1 if len(shape) == 3 else 0):
-        raise ValueError(f"its shape {shape} is neither a vector's nor an image's")
+    if len(shape) not in (1, 2, 3) or min(shape) < (1 if len(shape) == 3 else 0):
+        raise ValueError(f"its shape {shape} is not that of a vector, a buffer sensor or an image")
     if math.prod(shape) > MAX_OBSERVATION_VALUES:
         raise ValueError(f"its shape {shape} is past the limit of {MAX_OBSERVATION_VALUES:,} values")
 
@@ -96,6 +104,7 @@ class _Reader:
             tuple(shape[1:] + shape[:1] if self._channels_first else shape),
             observation.name,
             uncompressed=len(shape) == 3 and self._compression == UNCOMPRESSED,
+            is_goal=observation.observation_type == GOAL_SIGNAL,
         )
 
     def _parse(self, blob: bytes) -> Message:
@@ -227,15 +236,10 @@ class ObservationReader:
         ]
         self.sensors = tuple(reader.spec for reader in self._readers)
 
-    def read(self, agents: Sequence[Sequence[bytes]]) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-        """The [n, V] joined vectors and the cameras, from each agent's serialised observations."""
+    def read(self, agents: Sequence[Sequence[bytes]]) -> tuple[np.ndarray, ...]:
+        """[n, *shape] for each sensor, from each agent's serialised observations."""
         expected = len(self._readers)
         for row, blobs in enumerate(agents):
             if len(blobs) != expected:
                 raise SensorError(row, "sensors", f"their number changed from {expected} to {len(blobs)}")
-        columns = [reader.read(blobs) for reader, blobs in zip(self._readers, zip(*agents))]
-        vectors = [column for column in columns if column.ndim == 2]
-        if not vectors:
-            vectors = [np.zeros((len(agents), 0), np.float32)]
-        vector = vectors[0] if len(vectors) == 1 else np.concatenate(vectors, axis=1)
-        return vector, tuple(column for column in columns if column.ndim == 4)
+        return tuple(reader.read(blobs) for reader, blobs in zip(self._readers, zip(*agents)))
