@@ -27,6 +27,7 @@ from mlagents_tf.engine.schedules import Schedule
 from mlagents_tf.formats.checkpoint import checkpoint_names
 from mlagents_tf.inference.actor import Actor
 from mlagents_tf.networks.critics import Estimates
+from mlagents_tf.networks.normalizer import Normalizer
 from mlagents_tf.networks.policy import PolicyOutput
 from mlagents_tf.networks.recurrent import Length
 
@@ -44,6 +45,8 @@ class UpdateInputs(NamedTuple):
     """The placeholders, beyond observations, of `_critic_pass`."""
     burn_in: Sequence[str] = ()
     """The columns that burn-in needs."""
+    normalizers: Sequence[Normalizer | None] = ()
+    """Those that follow each trajectory after the policy's has."""
 
 
 class Optimizer(ABC):
@@ -58,6 +61,7 @@ class Optimizer(ABC):
             self.signals = RewardSignals(context, settings.reward_signals)
             self.cloning = Cloning(context, settings) if settings.behavioral_cloning else None
             inputs = self._build_networks()
+            self._normalizers = [each for each in inputs.normalizers if each]
             self.m_size = inputs.critic_memory_size
             """The width of the critics' memory: 0 without one."""
             capacity = updates_per_call(actor.spec, settings, self._most_due()) if engine == "compiled" else 1
@@ -69,7 +73,9 @@ class Optimizer(ABC):
                 **column_placeholders(self.behavior, observation_names(self.behavior)),
                 **inputs.critic_pass,
             }
-            self._values = TrajectoryValues(self.session, self._critic_pass, columns, self.m_size)
+            self._values = TrajectoryValues(
+                self.session, self._critic_pass, columns, self.m_size, self.signals.episodic
+            )
         self.session.initialize(checkpoint_names(actor.spec, self.session.parameters.places))
 
     @abstractmethod
@@ -123,6 +129,8 @@ class Optimizer(ABC):
             self._follow_normalizer(
                 *update_normalizer(self.session, normalizer, vectors, trajectories.lengths, self.numerics)
             )
+            for other in self._normalizers:
+                update_normalizer(self.session, other, vectors, trajectories.lengths, self.numerics)
         self.signals.observe(trajectories)
 
     def _follow_normalizer(self, before: Moments, after: Moments) -> None:
@@ -172,6 +180,7 @@ class Optimizer(ABC):
         done: np.ndarray | bool,
         lengths: np.ndarray | None = None,
         memory: np.ndarray | None = None,
+        clears_memory: np.ndarray | None = None,
     ) -> ValueEstimates:
         """Run the critic over each trajectory as one sequence, and one step on for its bootstrap value.
 
@@ -181,8 +190,11 @@ class Optimizer(ABC):
             done: [J] where the bootstrap value is 0.
             lengths: [J], if there is more than one trajectory.
             memory: [J, m_size] the critic's memory at each one's start; zeros by default.
+            clears_memory: [J], if the trajectories share one memory in turn, from the [1, m_size] `memory`.
         """
         if lengths is None:
             lengths = np.array([len(batch[next(iter(next_obs))])])
         memory = self._stored_or_zero(memory, len(lengths), self.m_size)
+        if clears_memory is not None:
+            return self._values.estimate_in_turn(batch, next_obs, done, lengths, memory[0], clears_memory)
         return self._values.estimate(batch, next_obs, done, lengths, memory)

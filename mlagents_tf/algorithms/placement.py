@@ -8,6 +8,7 @@ from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.machine import core_count
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine import onednn
+from mlagents_tf.networks.sensor_encoder import ATTENTION_WIDTH
 
 _GPU_WORK = 1e9
 _ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
@@ -23,7 +24,19 @@ def work(spec: PolicySpec, settings: BehaviorSettings) -> float:
     width = spec.hidden_units
     dense = width * (spec.behavior.vector_size + width * spec.num_layers)
     cell = 2 * spec.memory_size * (width + spec.memory_size / 2)
-    return settings.hyperparameters.batch_size * (dense + cell + _camera_work(spec))
+    return settings.hyperparameters.batch_size * (
+        dense + cell + _camera_work(spec) + _conditioning_work(spec)
+    )
+
+
+def _conditioning_work(spec: PolicySpec) -> float:
+    """Of attention over entities, and of a hypernetwork."""
+    sensors = spec.behavior.sensors
+    entities = sum(sensor.shape[0] for sensor in sensors if sensor.kind == "entities")
+    has_hyper = (
+        spec.family == "torch" and spec.goal_conditioning == "hyper" and any(s.is_goal for s in sensors)
+    )
+    return 5 * entities * ATTENTION_WIDTH**2 + has_hyper * spec.hidden_units**3
 
 
 def _camera_work(spec: PolicySpec) -> float:
@@ -41,6 +54,8 @@ def wants_gpu(spec: PolicySpec, settings: BehaviorSettings) -> bool:
 
 def wants_onednn(spec: PolicySpec, settings: BehaviorSettings) -> bool:
     """Whether convolutions save more by oneDNN than the rest of an update loses by running without XLA."""
+    if "gail" in settings.reward_signals and settings.switches.mixes_raw_observations:
+        return False  # Its penalty needs the convolutions' second derivative.
     camera_work = settings.hyperparameters.batch_size * _camera_work(spec)
     return camera_work >= _ONEDNN_WORK.get(spec.vis_encode_type, math.inf) and onednn.is_available()
 

@@ -26,3 +26,9 @@ def mean_scaled_by_valid(loss: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """Legacy SAC's critic losses, which train on padding because the mask only rescales them (D1)."""
     check_rows(loss=loss, mask=mask)
     return tf.reduce_mean(loss) * tf.reduce_mean(mask)
+
+
+def mean_of_all(loss: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """The PyTorch build's Q and value losses, which ignore the mask and so train on padding (T5)."""
+    check_rows(loss=loss, mask=mask)
+    return tf.reduce_mean(loss)

@@ -10,14 +10,17 @@ from mlagents_tf.algorithms.optimizer import Optimizer
 from mlagents_tf.config.behavior_settings import SIGNALS
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.data.columns import Columns
-from mlagents_tf.formats.checkpoint import FORMAT_NAME, checkpoint_names
-from mlagents_tf.formats.legacy.names import NUMBERED_CONSTANT, LegacyNames, modules_in
+from mlagents_tf.formats.checkpoint import FORMAT_NAME, checkpoint_names, saved_modules
+from mlagents_tf.formats.legacy.names import NUMBERED_CONSTANT, LegacyNames
+from mlagents_tf.formats.torch.names import Modules, TorchLayout, saved_step
 
 Tensors = Mapping[str, np.ndarray]
 
 _BEFORE_0_15 = ("main_graph_0", "policy/encoder/hidden_")  # How PPO's and SAC's first layers were named.
-_POLICY_TENSOR = re.compile(r"(lstm_)?policy/.*/kernel|running_mean")
+_POLICY_TENSOR = re.compile(r"(lstm_)?policy/.*/kernel|running_mean|policy/normalizer/mean")
 _OPTIONAL = re.compile(rf"(?:adam/)?({'|'.join(SIGNALS)}|cloning)/|.*\b(heads/\w+)/")
+_LOST_BY_TORCH = re.compile(rf"log_alpha|adam/({'|'.join(SIGNALS)}|cloning)/")
+"""What the PyTorch build does not save (T8)."""
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ def restore_parameters(
         )
     parameters = optimizer.session.parameters
     order = [*(signal_order or optimizer.signals), *SIGNALS, "cloning"]
-    modules = sorted(modules_in(tensors.keys()), key=order.index)
+    modules = sorted(saved_modules(tensors.keys()), key=order.index)
     names = checkpoint_names(optimizer.actor.spec, parameters.places, modules)
     faults: dict[str | None, str] = {}
     for path, fault in _mismatches(optimizer, names, tensors):
@@ -56,6 +59,12 @@ def restore_parameters(
         for path in parameters.paths("weight", "state", "flag")
         if names[path] in tensors and _optional_part(path) not in faults
     }
+    if not optimizer.numerics.resume_all_state and (lost := list(filter(_LOST_BY_TORCH.match, values))):
+        values = {path: value for path, value in values.items() if path not in lost}
+        logger.info(
+            "As in ML-Agents 1.1.0, SAC's entropy coefficient and the Adams of reward signals and cloning "
+            "start afresh (T8). To keep any that were saved, pass --set corrections.resume_all_state=true."
+        )
     if FORMAT_NAME not in tensors:
         if optimizer.numerics.resume_from_config:
             learned = optimizer.signals.learned
@@ -65,6 +74,24 @@ def restore_parameters(
     optimizer.session.write(values)
     optimizer.follow_loaded(list(values))
     _warn_of_changes(optimizer, source, modules, [part for part in faults if part])
+
+
+def restore_from_torch(optimizer: Optimizer, modules: Modules, source: str) -> int:
+    """Load a `.pt` checkpoint of ML-Agents 0.28 to 1.1 into the torch family's networks. Returns its step."""
+    values = optimizer.session.read()
+    try:
+        layout = TorchLayout(optimizer.behavior, {path: value.shape for path, value in values.items()})
+        tensors = layout.from_torch(modules) | layout.adams_from_torch(modules)
+        step = saved_step(modules)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{source} is not a checkpoint of ML-Agents 0.28 to 1.1 for these settings."
+        ) from error
+    unsaved = {path: value for path, value in values.items() if path.startswith(("adam/", "log_alpha"))}
+    if optimizer.numerics.resume_from_config:
+        unsaved |= {signal.updated_path: np.ones(()) for signal in optimizer.signals.learned.values()}
+    restore_parameters(optimizer, unsaved | tensors | {FORMAT_NAME: np.ones(())}, source)
+    return step
 
 
 def _optional_part(path: str) -> str | None:

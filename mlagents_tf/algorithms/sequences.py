@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from mlagents_tf.config.schema import BehaviorSettings, MemorySettings
 from mlagents_tf.data.columns import under
+from mlagents_tf.data.trajectories import spread
 from mlagents_tf.engine.inputs import Batch
 from mlagents_tf.networks.recurrent import memory_after
 
@@ -28,6 +29,10 @@ class Sequences:
             memory.initial_state,
         )
         self.stores_critic_memory = self.initial_state in ("value", "all")
+        self.has_coarse_memory = (
+            settings.switches.coarse_critic_memory and self.stores_critic_memory and not self.burn_in
+        )
+        """Every row stores the critic's memory at the start of its sequence."""
         self.untrained_rows = int(memory.burn_in_ratio * self.length)
         """At the start of each sequence."""
         self._trains_through_burn_in = settings.switches.gradient_through_burn_in
@@ -43,6 +48,13 @@ class Sequences:
         memories = run(under(batch, "warmup_"), memory, steps).memories
         warmed = memory_after(memory, memories, steps, batch["warmup_steps"])
         return warmed if self._trains_through_burn_in else tf.stop_gradient(warmed)
+
+    def to_store(self, memories: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Of the critic's [N + J, m] memories along J trajectories and their next observations."""
+        if not self.has_coarse_memory:
+            return memories
+        positions = spread(lengths + 1, np.zeros_like(lengths))
+        return memories[np.arange(len(memories)) - positions % self.length]
 
     def without_untrained_rows(self, masks: np.ndarray) -> np.ndarray:
         """[N] to [N]."""

@@ -2,7 +2,9 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from types import MappingProxyType
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -41,12 +43,17 @@ def policy_spec(behavior: BehaviorSpec, settings: BehaviorSettings, squashed: bo
         memory.memory_size if memory else 0,
         memory.cell if memory else "lstm",
         squashed=squashed,
+        family=settings.switches.family,
+        goal_conditioning=network.goal_conditioning_type,
+        squashes_mean=settings.switches.squash_deterministic_action,
     )
 
 
 class Evaluation(NamedTuple):
     estimates: ValueEstimates
     rewards: Rewards
+    statistics: Mapping[str, np.ndarray] = MappingProxyType({})
+    """The algorithm's own, by tag: [J], with NaN where a trajectory has none."""
 
 
 class Trainer(ABC, Generic[OwnOptimizer]):
@@ -56,6 +63,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
     is_on_policy: ClassVar[bool]
     """It learns only from the present policy's steps, so an earlier checkpoint's buffer is of no use."""
     squashes_actions: ClassVar[bool]
+    sees_teammates: ClassVar[bool] = False
     threaded_work: ClassVar[float]
     """From this much `placement.work`, an update is quicker on several threads."""
 
@@ -91,6 +99,10 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         if sequences.stores_critic_memory:
             carried["critic_memory"] = np.zeros(self.optimizer.m_size, np.float32)
         self._carried = AgentTable(carried)
+        self._shared_memory: np.ndarray | None = None
+        """[m]. The PyTorch build's one critic memory, which all agents' trajectories take in turn (T2)."""
+        if sequences.stores_critic_memory and not self.numerics.own_critic_memory:
+            self._shared_memory = np.zeros(self.optimizer.m_size, np.float32)
         self._has_compiled = False
 
     @property
@@ -118,22 +130,44 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         trajectories = dataclasses.replace(trajectories, columns=columns)
         optimizer.observe(trajectories)
         slots = carried.admit(trajectories.agent_ids)
-        memory = carried.columns["critic_memory"][slots] if self._sequences.stores_critic_memory else None
-        estimates = optimizer.get_trajectory_value_estimates(
-            columns, trajectories.final, self._ends_for_good(trajectories), trajectories.lengths, memory
-        )
+        estimates = self._estimate(trajectories, slots)
         evaluation = Evaluation(estimates, optimizer.signals.evaluate(trajectories))
 
-        memories = estimates.memories if self._sequences.stores_critic_memory else None
+        memories = None
+        if estimates.memories is not None and self._sequences.stores_critic_memory:
+            memories = self._sequences.to_store(estimates.memories, trajectories.lengths)
         stored = self._to_store(trajectories, evaluation)
         last_rows = self.buffer.append(stored, carried.columns["previous_row"][slots], memories)
         carried.columns["previous_row"][slots] = last_rows
-        if memories is not None:
-            carried.columns["critic_memory"][slots] = memories[np.cumsum(trajectories.lengths + 1) - 1]
         carried.release(trajectories.agent_ids[done])
         if not self._has_compiled:
             self._compile_ahead()
         return evaluation
+
+    def _estimate(self, trajectories: Trajectories, slots: np.ndarray) -> ValueEstimates:
+        """From the critic's memory where the last trajectory left it, if that is kept."""
+        ends, lengths = self._ends_for_good(trajectories), trajectories.lengths
+        estimate = partial(
+            self.optimizer.get_trajectory_value_estimates,
+            trajectories.columns,
+            trajectories.final,
+            ends,
+            lengths,
+        )
+        if not self._sequences.stores_critic_memory:
+            return estimate()
+        by_agent, clears = self._carried.columns["critic_memory"], self._clears_shared_memory(trajectories)
+        shared = self._shared_memory
+        estimates = estimate(by_agent[slots]) if shared is None else estimate(shared[None], clears)
+        assert estimates.memories is not None
+        by_agent[slots] = estimates.memories[np.cumsum(lengths + 1) - 1]
+        if shared is not None:
+            self._shared_memory = estimates.memories[-1] * ~clears[-1]
+        return estimates
+
+    def _clears_shared_memory(self, trajectories: Trajectories) -> np.ndarray:
+        """[J]."""
+        return self._ends_for_good(trajectories)
 
     def _compile_ahead(self) -> None:
         """Compile the update while more experience is collected. A NaN mask makes it change nothing."""
@@ -191,6 +225,8 @@ class Trainer(ABC, Generic[OwnOptimizer]):
             "rng": self.rng.bit_generator.state,
             "carried": self._carried.state(),
             "cloning_faded_out": bool(cloning and cloning.faded_out),
+            "cloning_step": cloning.last_step if cloning else 0,
+            "shared_memory": self._shared_memory,
         }
 
     def load_state(self, state: State) -> None:
@@ -199,7 +235,10 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         self._carried.load_state(state["carried"])
         if self.optimizer.cloning:
             self.optimizer.cloning.faded_out = state["cloning_faded_out"]
+            self.optimizer.cloning.last_step = state.get("cloning_step", 0)
+        if self._shared_memory is not None and state.get("shared_memory") is not None:
+            self._shared_memory = state["shared_memory"]
 
     def continue_from(self, step: int) -> None:
-        """Take up a checkpoint of the legacy trainer, which holds no `state`."""
+        """Take up a checkpoint of an official trainer, which holds no `state`."""
         self.step = step

@@ -1,6 +1,6 @@
 """A critic's estimates along whole trajectories."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,10 @@ class TrajectoryValues:
         critic: Callable[[Batch, tf.Tensor | None, Length], Estimates],
         columns: Batch,
         memory_size: int,
+        episodic: Collection[str],
     ) -> None:
+        """The returns of the `episodic` signals end with the episode. The others go on past it."""
+        self._episodic = episodic
         self._critic, self._names, self._recurrent = critic, list(columns), memory_size > 0
         inputs = dict(columns)
         if self._recurrent:
@@ -67,10 +70,44 @@ class TrajectoryValues:
         )
         values = under(results, "value/")
         bootstrap = take(values, finals)
-        if "extrinsic" in bootstrap:  # An intrinsic return goes on past the end of an episode.
-            bootstrap["extrinsic"] = np.where(done, np.float32(0), bootstrap["extrinsic"])
+        for name in self._episodic:
+            bootstrap[name] = np.where(done, np.float32(0), bootstrap[name])
         memories = results["memories"][spread(lengths + 1, starts)] if self._recurrent else None
         return ValueEstimates(take(values, steps), bootstrap, memories)
+
+    def estimate_in_turn(
+        self,
+        batch: Mapping[str, np.ndarray],
+        next_obs: Mapping[str, np.ndarray],
+        done: np.ndarray | bool,
+        lengths: np.ndarray,
+        memory: np.ndarray,
+        clears: np.ndarray,
+    ) -> ValueEstimates:
+        """`estimate`, where each trajectory starts from the memory that the one before left (T2).
+
+        The first starts from `memory` [m], and one that follows a true entry of `clears` [J] from zeros.
+        Those that do not depend on each other run together.
+        """
+        count, ends = len(lengths), np.cumsum(lengths)
+        order, finals = np.arange(count), ends + np.arange(count)
+        depths = order - np.maximum.accumulate(np.where(np.append(True, clears[:-1]), order, 0))
+        values: Columns = {}
+        bootstrap: Columns = {}
+        memories = np.zeros((finals[-1] + 1, len(memory)), np.float32)
+        for depth in range(depths.max() + 1):
+            wave = np.flatnonzero(depths == depth)
+            starts = memories[finals[wave - 1]] if depth else np.outer(wave == 0, memory)
+            rows = spread(lengths[wave], (ends - lengths)[wave])
+            inputs = {name: batch[name][rows] for name in self._names}
+            part = self.estimate(
+                inputs, take(next_obs, wave), np.broadcast_to(done, count)[wave], lengths[wave], starts
+            )
+            memories[spread(lengths[wave] + 1, (finals - lengths)[wave])] = part.memories
+            for name in part.values:
+                values.setdefault(name, np.empty(ends[-1], np.float32))[rows] = part.values[name]
+                bootstrap.setdefault(name, np.empty(count, np.float32))[wave] = part.bootstrap[name]
+        return ValueEstimates(values, bootstrap, memories)
 
     def _run_sequences(self, rows: Columns, length: int, memory: np.ndarray) -> Columns:
         size, parts = max(rows_per_chunk(rows) // length, 1), []

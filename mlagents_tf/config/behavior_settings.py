@@ -32,7 +32,7 @@ Encoder = Annotated[Literal["simple", "nature_cnn", "resnet", "match3", "fully_c
 
 @settings
 class PPOSettings:
-    """The hyperparameters of PPO."""
+    """The hyperparameters of PPO and MA-POCA."""
 
     batch_size: Size = if_too_low(1024, use=1)
     """Steps in each gradient update."""
@@ -54,8 +54,8 @@ class PPOSettings:
     """By default `learning_rate_schedule`. Under 0.15 numerics beta always decays."""
     epsilon_schedule: Schedule = DERIVED
     """By default `learning_rate_schedule`. Under 0.15 numerics epsilon always decays."""
-    shared_critic: bool = no_effect(False)
-    """The critic always has its own network."""
+    shared_critic: bool = False
+    """PPO's value is a head on the policy's own body. Only the PyTorch build's networks can do that."""
 
     def __post_init__(self) -> None:
         fill(self, beta_schedule=self.learning_rate_schedule, epsilon_schedule=self.learning_rate_schedule)
@@ -121,8 +121,8 @@ class MemorySettings:
     cell: Annotated[Literal["lstm", "gru"], WORD] = "lstm"
     """The kind of recurrent cell."""
     initial_state: Annotated[Literal["zero", "policy", "value", "all"], WORD] | None = None
-    """Which networks start a training sequence from a stored memory. By default `policy`, or `all` with
-    the correction `store_critic_memory`."""
+    """Which networks start a training sequence from a stored memory. By default `policy`, `value` under
+    `numerics: torch`, and `all` with the correction `store_critic_memory`."""
     critic_memory_size: Size | None = None
     """The width of each critic's memory, if not `memory_size`."""
     burn_in_ratio: Annotated[Fraction, Field(lt=1)] = 0.0
@@ -155,7 +155,7 @@ class NetworkSettings:
     memory: MemorySettings | None = None
     """Makes the network recurrent."""
     goal_conditioning_type: Annotated[Literal["hyper", "none"], WORD] = "hyper"
-    """Goal signals are read as ordinary observations, whatever this says."""
+    """With `hyper`, goal sensors generate the last hidden layer's weights, in the `torch` family."""
     deterministic: bool = False
     """Always take the most likely action."""
 
@@ -256,7 +256,7 @@ class SelfPlaySettings:
         fill(self, team_change=5 * self.save_steps)
 
 
-TRAINERS: dict[str, type] = {"ppo": PPOSettings, "sac": SACSettings}
+TRAINERS: dict[str, type] = {"ppo": PPOSettings, "sac": SACSettings, "poca": PPOSettings}
 SIGNALS: dict[str, type] = {
     "extrinsic": RewardSignalSettings,
     "curiosity": CuriositySettings,
@@ -269,7 +269,7 @@ SIGNALS: dict[str, type] = {
 class BehaviorSettings:
     """How one behavior is trained."""
 
-    trainer_type: Annotated[Literal["ppo", "sac"], WORD] = "ppo"
+    trainer_type: Annotated[Literal["ppo", "sac", "poca"], WORD] = "ppo"
     """The algorithm."""
     hyperparameters: PPOSettings | SACSettings = DERIVED
     """Those of the `trainer_type`."""
@@ -302,8 +302,10 @@ class BehaviorSettings:
     overlap_updates: bool | None = None
     """Update while the player simulates, which lets the policy lag by a step. By default on under
     corrected numerics, and off under legacy ones."""
-    numerics: Annotated[Literal["0.15", "0.23", "corrected"], WORD] = "0.23"
+    numerics: Annotated[Literal["0.15", "0.23", "torch", "corrected"], WORD] = "0.23"
     """Whose arithmetic to follow. Also `legacy`, the default: `0.15` in a flat file, else `0.23`."""
+    family: Annotated[Literal["tensorflow", "torch"], WORD] | None = None
+    """Whose networks `numerics: corrected` uses. By default `tensorflow`, unless it needs `torch`."""
     corrections: dict[str, bool] = field(default_factory=dict)
     """Single corrections to switch on or off on top of `numerics`, by name or by defect number."""
 
@@ -325,11 +327,14 @@ class BehaviorSettings:
 
     def _complete_memory(self, memory: MemorySettings) -> None:
         if memory.initial_state is None:
-            stores_all = self.switches.store_critic_memory
-            memory = dataclasses.replace(memory, initial_state="all" if stores_all else "policy")
+            switches = self.switches
+            usual: Literal["value", "policy"] = "value" if switches.family == "torch" else "policy"
+            memory = dataclasses.replace(
+                memory, initial_state="all" if switches.store_critic_memory else usual
+            )
             network = dataclasses.replace(self.network_settings, memory=memory)
             object.__setattr__(self, "network_settings", network)
 
     @property
     def switches(self) -> Numerics:
-        return resolve_numerics(self.numerics, self.corrections)
+        return resolve_numerics(self.numerics, self.corrections, self.family)

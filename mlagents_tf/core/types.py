@@ -193,12 +193,16 @@ class PolicySpec:
     squashed: bool = field(kw_only=True)
     """Continuous actions pass through tanh, and their spread depends on the state. Else they are clipped."""
     family: str = field(default="tensorflow", kw_only=True)
-    """Which ML-Agents build's networks these are."""
+    """Which ML-Agents build's networks these are: `tensorflow` or `torch`."""
+    goal_conditioning: Literal["hyper", "none"] = field(default="hyper", kw_only=True)
+    """The TensorFlow family reads a goal as an ordinary observation, whatever this says."""
+    squashes_mean: bool = field(default=True, kw_only=True)
+    """A policy that squashes does so with its deterministic action too."""
 
     @property
     def reads_previous_action(self) -> bool:
         """Of the discrete branches, beside the memory."""
-        return bool(self.memory_size and self.behavior.branches)
+        return bool(self.memory_size and self.behavior.branches) and self.family == "tensorflow"
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,13 @@ class Adam:
             variable.assign(power * beta, read_value=False)
 
 
+class CorrectedEpsilonAdam(Adam):
+    """PyTorch's form, which adds epsilon after that correction: up to 32 times less of it, at first."""
+
+    def _epsilon(self, beta2_power: tf.Tensor) -> tf.Tensor:
+        return EPSILON * tf.sqrt(1 - beta2_power)
+
+
 def minimize(objectives: Sequence[tuple[Adam, tf.Tensor]], learning_rate: tf.Tensor | float) -> tf.Tensor:
     """Step each Adam down its own loss, all from the same weights. Returns whether the step was taken.
 

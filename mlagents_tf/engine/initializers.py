@@ -14,7 +14,9 @@ WeightKind = Literal[
     "logits",
     "value_head",
     "model_hidden",
+    "discriminator_head",
     "bottleneck",
+    "bottleneck_penalty",
     "lstm_kernel",
     "lstm_bias",
     "gru_gate_kernel",
@@ -30,9 +32,22 @@ def filled(value: float, dtype: type = np.float32) -> Initializer:
     return lambda _, shape: np.full(shape, value, dtype)
 
 
+def uniform(limit: float) -> Initializer:
+    return lambda rng, shape: rng.uniform(-limit, limit, shape).astype(np.float32)
+
+
+def normal(deviation: float) -> Initializer:
+    return lambda rng, shape: rng.normal(0, deviation, shape).astype(np.float32)
+
+
+def scaled_normal(gain: float) -> Initializer:
+    """With a deviation of `gain` over the root of the number of inputs."""
+    return lambda rng, shape: normal(gain / math.sqrt(shape[0]))(rng, shape)
+
+
 def glorot_uniform(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     limit = math.sqrt(6 / (math.prod(shape[:-2]) * (shape[-2] + shape[-1])))
-    return rng.uniform(-limit, limit, shape).astype(np.float32)
+    return uniform(limit)(rng, shape)
 
 
 def glorot_per_gate(gates: int) -> Initializer:

@@ -13,7 +13,8 @@ import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-Activation = Literal["Elu", "Relu"]
+Activation = Literal["Elu", "Relu", "LeakyRelu"]
+LEAKY_SLOPE = 0.01
 
 _CONVOLVE = "_MklNativeFusedConv2D"
 _KERNEL_GRADIENT = "_MklNativeConv2DBackpropFilterWithBias"
@@ -49,6 +50,7 @@ def convolve(
         num_args={"i": 1},
         num_host_args={"i": 0},
         fused_ops={"list": {"s": fused}},
+        leakyrelu_alpha={"f": LEAKY_SLOPE},
     )[0]
 
 
@@ -83,6 +85,8 @@ def _convolution_gradient(op: tf.Operation, d_output: tf.Tensor) -> tuple[tf.Ten
         d_output = tf.raw_ops.EluGrad(gradients=d_output, outputs=output)
     elif b"Relu" in fused:
         d_output = tf.raw_ops.ReluGrad(gradients=d_output, features=output)
+    elif b"LeakyRelu" in fused:
+        d_output = tf.raw_ops.LeakyReluGrad(gradients=d_output, features=output, alpha=LEAKY_SLOPE)
     window = _window(op.get_attr("strides")[1], op.get_attr("padding"))
     (d_images,) = _make_op(_IMAGE_GRADIENT, [tf.shape(images), kernel, d_output], [tf.float32], **window)
     # This op would infer the bias's size from the input's channels, so it is not told them.

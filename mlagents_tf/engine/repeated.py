@@ -50,7 +50,7 @@ class RepeatedProgram(Program):
         if self.capacity == 1:
             return {name: result[None] for name, result in self._once(batch).items()}
         stacked = {
-            name: tf.reshape(column, [self.capacity, -1, *column.shape[1:]])
+            name: tf.reshape(column, [self.capacity, -1, *_row_shape(column)])
             for name, column in batch.items()
             if column.shape.rank
         }
@@ -72,6 +72,12 @@ class RepeatedProgram(Program):
             lambda index, _: index < batch["count"], body, (0, arrays), parallel_iterations=1
         )
         return {name: array.stack() for name, array in arrays.items()}
+
+
+def _row_shape(column: tf.Tensor) -> list[tf.Tensor | int]:
+    return [
+        tf.shape(column)[axis] if size is None else size for axis, size in enumerate(column.shape) if axis
+    ]
 
 
 def _padded(column: np.ndarray, rows: int) -> np.ndarray:

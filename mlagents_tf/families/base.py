@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 from mlagents_tf.config.schema import NetworkSettings
+from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine.adam import Adam
 from mlagents_tf.engine.initializers import Initializer, WeightKind
@@ -61,3 +62,9 @@ class Family(ABC):
     @abstractmethod
     def distillation(self, store: Store, spec: PolicySpec, network: NetworkSettings) -> tuple[Body, Body]:
         """RND's, under `target` and `predictor`."""
+
+    def set_body(self, store: Store, spec: PolicySpec, memory_size: int) -> Body:
+        """An encoder for each agent of a group, and a trunk for `hidden_units` features pooled over them."""
+        raise InputError(
+            f"{spec.trainer} needs the PyTorch build's networks. Set numerics to torch or corrected."
+        )

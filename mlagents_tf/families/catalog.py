@@ -3,8 +3,9 @@
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.families.base import Family
 from mlagents_tf.families.tensorflow import TensorFlowFamily
+from mlagents_tf.families.torch import TorchFamily
 
-_FAMILIES: dict[str, Family] = {"tensorflow": TensorFlowFamily()}
+_FAMILIES: dict[str, Family] = {"tensorflow": TensorFlowFamily(), "torch": TorchFamily()}
 
 
 def family_of(spec: PolicySpec) -> Family:

@@ -14,6 +14,7 @@ from mlagents_tf.engine.parameters import Store
 from mlagents_tf.families.base import Family
 from mlagents_tf.networks.body import Body, Encoder, Trunk
 from mlagents_tf.networks.convolutions import SMALLEST_SIDE
+from mlagents_tf.networks.distributions import TENSORFLOW_DISTRIBUTIONS
 from mlagents_tf.networks.encoders import ParallelEncoder
 from mlagents_tf.networks.layers import DenseStack
 from mlagents_tf.networks.normalizer import Normalizer
@@ -27,7 +28,9 @@ _INITIALIZERS: Mapping[WeightKind, Initializer] = {
     "logits": variance_scaling(0.01),
     "value_head": glorot_uniform,
     "model_hidden": glorot_uniform,
+    "discriminator_head": glorot_uniform,
     "bottleneck": variance_scaling(0.01),
+    "bottleneck_penalty": filled(1),
     "lstm_kernel": glorot_uniform,
     "lstm_bias": filled(0),
     "gru_gate_kernel": glorot_uniform,
@@ -116,7 +119,9 @@ class TensorFlowFamily(Family):
 def policy_on(store: Store, spec: PolicySpec, encoder: Encoder) -> PolicyNetwork:
     """The cell, which also reads the previous discrete action, and the heads."""
     choices = sum(spec.behavior.branches) if spec.reads_previous_action else 0
-    return PolicyNetwork(store, spec, _body(store, spec, encoder, 0, spec.memory_size, choices))
+    return PolicyNetwork(
+        store, spec, _body(store, spec, encoder, 0, spec.memory_size, choices), TENSORFLOW_DISTRIBUTIONS
+    )
 
 
 def _encoder(store: Store, spec: PolicySpec, depth: int, normalizer: Normalizer | None) -> ParallelEncoder:

@@ -1,7 +1,8 @@
-"""Action distributions, with the legacy trainer's epsilons in the legacy trainer's places."""
+"""Action distributions, with each build's epsilons in that build's places."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -13,9 +14,12 @@ ACTION_LIMIT = 3.0
 """A sample that is not squashed is clipped to this, and divided by it."""
 GAUSSIAN_EPSILON = 1e-6
 MASK_EPSILON = 1e-7
+TORCH_EPSILON = 1e-7
+FORBIDDEN_LOGIT = -1e8
 
 
-class Gaussian(NamedTuple):
+@dataclass(frozen=True)
+class Gaussian:
     mean: tf.Tensor
     """[N, A]."""
     log_std: tf.Tensor
@@ -42,6 +46,21 @@ class Gaussian(NamedTuple):
         return entropy * tf.ones_like(self.mean[:, 0])
 
 
+class TorchGaussian(Gaussian):
+    def log_probs(self, sample: tf.Tensor) -> tf.Tensor:
+        std = tf.exp(self.log_std)
+        exponent = -tf.square(sample - self.mean) / (2 * tf.square(std) + TORCH_EPSILON)
+        return exponent - tf.math.log(std + TORCH_EPSILON) - 0.5 * math.log(2 * math.pi)
+
+    def squashed_log_probs(self, sample: tf.Tensor) -> tf.Tensor:
+        return self.log_probs(sample) - 2 * (math.log(2) - sample - tf.nn.softplus(-2 * sample))
+
+    def entropy(self) -> tf.Tensor:
+        """[N]: the mean over dimensions."""
+        by_dimension = 0.5 * tf.math.log(2 * math.pi * math.e * tf.exp(2 * self.log_std) + TORCH_EPSILON)
+        return tf.reduce_mean(by_dimension, axis=-1) * tf.ones_like(self.mean[:, 0])
+
+
 def split_branches(choices: tf.Tensor, branches: Sequence[int]) -> list[tf.Tensor]:
     """[N, S] to one [N, size] tensor per branch. Slices, because Barracuda cannot run a `Split`."""
     if len(branches) == 1:
@@ -66,7 +85,8 @@ def masked_log_probs(logits: tf.Tensor, action_mask: tf.Tensor) -> tf.Tensor:
     return tf.math.log(allowed / tf.reduce_sum(allowed, axis=1, keepdims=True) + MASK_EPSILON)
 
 
-class Categorical(NamedTuple):
+@dataclass(frozen=True)
+class Categorical:
     """Independent branches."""
 
     log_probs: tf.Tensor
@@ -96,3 +116,40 @@ class Categorical(NamedTuple):
         """[N], summed over branches."""
         normalized = self._normalized()
         return -tf.reduce_sum(tf.exp(normalized) * normalized, axis=1)
+
+
+class TorchCategorical(Categorical):
+    """Masks the logits, and takes ln(p + 1e-7) as it is."""
+
+    @classmethod
+    def masked(cls, logits: Sequence[tf.Tensor], action_mask: tf.Tensor) -> "Categorical":
+        branches = tuple(branch.shape[1] for branch in logits)
+        masks = split_branches(action_mask, branches)
+        probs = [
+            tf.nn.softmax(each * mask + FORBIDDEN_LOGIT * (1 - mask)) for each, mask in zip(logits, masks)
+        ]
+        return cls(tf.math.log(join(probs) + MASK_EPSILON), branches)
+
+    def _normalized(self) -> tf.Tensor:
+        return self.log_probs
+
+    def entropy(self) -> tf.Tensor:
+        return -tf.reduce_sum((tf.exp(self.log_probs) - MASK_EPSILON) * self.log_probs, axis=1)
+
+
+class Distributions(NamedTuple):
+    """One build's action heads."""
+
+    gaussian: type[Gaussian]
+    categorical: type[Categorical]
+    logits_have_bias: bool
+    clips_free_log_std: bool
+    """One that depends on the state is always clipped."""
+
+
+TENSORFLOW_DISTRIBUTIONS = Distributions(
+    Gaussian, Categorical, logits_have_bias=False, clips_free_log_std=True
+)
+TORCH_DISTRIBUTIONS = Distributions(
+    TorchGaussian, TorchCategorical, logits_have_bias=True, clips_free_log_std=False
+)

@@ -1,16 +1,31 @@
 """Dense and convolutional layers. Each makes its parameters when built, and can be called many times."""
 
+import math
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from mlagents_tf.engine import onednn
-from mlagents_tf.engine.initializers import Initializer, WeightKind, filled, glorot_uniform
+from mlagents_tf.engine.initializers import Initializer, WeightKind, filled, glorot_uniform, uniform
 from mlagents_tf.engine.parameters import Store
+
+LAYER_NORM_EPSILON = 1e-5
 
 
 def swish(x: tf.Tensor) -> tf.Tensor:
     return x * tf.sigmoid(x)
+
+
+def activate(x: tf.Tensor, activation: onednn.Activation) -> tf.Tensor:
+    if activation == "LeakyRelu":
+        return tf.nn.leaky_relu(x, onednn.LEAKY_SLOPE)
+    return tf.nn.elu(x) if activation == "Elu" else tf.nn.relu(x)
+
+
+def layer_norm(x: tf.Tensor) -> tf.Tensor:
+    """Each row of [N, width] to a mean of 0 and a variance of 1. It has no weights."""
+    centered = x - tf.reduce_mean(x, axis=1, keepdims=True)
+    return centered / tf.sqrt(tf.reduce_mean(tf.square(centered), axis=1, keepdims=True) + LAYER_NORM_EPSILON)
 
 
 def join(parts: Sequence[tf.Tensor]) -> tf.Tensor:
@@ -61,10 +76,21 @@ class DenseStack:
 
 class Convolution:
     def __init__(
-        self, store: Store, channels: int, filters: int, size: int, stride: int, padding: str
+        self,
+        store: Store,
+        channels: int,
+        filters: int,
+        size: int,
+        stride: int,
+        padding: str,
+        starts_by_fan_in: bool = False,
     ) -> None:
-        self.kernel = store.get("kernel", (size, size, channels, filters), glorot_uniform)
-        self.bias = store.get("bias", (filters,), filled(0))
+        """It starts as Glorot's with no bias; or, with `starts_by_fan_in`, as in PyTorch."""
+        by_fan_in = uniform(1 / math.sqrt(size * size * channels))
+        self.kernel = store.get(
+            "kernel", (size, size, channels, filters), by_fan_in if starts_by_fan_in else glorot_uniform
+        )
+        self.bias = store.get("bias", (filters,), by_fan_in if starts_by_fan_in else filled(0))
         self.stride, self.padding, self._uses_onednn = stride, padding, store.source.uses_onednn
 
     def __call__(self, images: tf.Tensor, activation: onednn.Activation | None = None) -> tf.Tensor:
@@ -72,4 +98,4 @@ class Convolution:
         if self._uses_onednn:
             return onednn.convolve(images, self.kernel, self.bias, self.stride, self.padding, activation)
         maps = tf.nn.bias_add(tf.nn.conv2d(images, self.kernel, self.stride, self.padding), self.bias)
-        return {"Elu": tf.nn.elu, "Relu": tf.nn.relu}[activation](maps) if activation else maps
+        return activate(maps, activation) if activation else maps

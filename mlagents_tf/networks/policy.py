@@ -10,7 +10,14 @@ from mlagents_tf.engine.initializers import filled
 from mlagents_tf.engine.inputs import Batch
 from mlagents_tf.engine.parameters import Store
 from mlagents_tf.networks.body import Body
-from mlagents_tf.networks.distributions import ACTION_LIMIT, LOG_STD_RANGE, Categorical, Gaussian, one_hot
+from mlagents_tf.networks.distributions import (
+    ACTION_LIMIT,
+    LOG_STD_RANGE,
+    Categorical,
+    Distributions,
+    Gaussian,
+    one_hot,
+)
 from mlagents_tf.networks.layers import Dense
 from mlagents_tf.networks.recurrent import Length, Unrolled
 
@@ -32,8 +39,8 @@ class PolicyOutput(NamedTuple):
 class PolicyNetwork:
     """A body and the action heads. A family builds it."""
 
-    def __init__(self, store: Store, spec: PolicySpec, body: Body) -> None:
-        self.spec, self.body = spec, body
+    def __init__(self, store: Store, spec: PolicySpec, body: Body, distributions: Distributions) -> None:
+        self.spec, self.body, self.distributions = spec, body, distributions
         self.normalizer, self.cell = body.encoder.normalizer, body.trunk.cell
         behavior, width = spec.behavior, body.output_size
         self.input_names = (
@@ -48,7 +55,7 @@ class PolicyNetwork:
                 else store.get("log_std", (size,), filled(0))
             )
         self.logits = [
-            Dense(store / f"logits_{index}", width, size, "logits", use_bias=False)
+            Dense(store / f"logits_{index}", width, size, "logits", distributions.logits_have_bias)
             for index, size in enumerate(behavior.branches)
         ]
 
@@ -60,13 +67,19 @@ class PolicyNetwork:
 
     def gaussian(self, features: tf.Tensor) -> Gaussian:
         log_std = self.log_std(features) if isinstance(self.log_std, Dense) else self.log_std
-        return Gaussian(self.mean(features), tf.clip_by_value(log_std, *LOG_STD_RANGE))
+        if self.spec.squashed or self.distributions.clips_free_log_std:
+            log_std = tf.clip_by_value(log_std, *LOG_STD_RANGE)
+        return self.distributions.gaussian(self.mean(features), log_std)
 
     def finish(self, sample: tf.Tensor) -> tf.Tensor:
         """A Gaussian sample [N, A] as the action in [-1, 1] that the environment gets."""
         if self.spec.squashed:
             return tf.tanh(sample)
         return tf.clip_by_value(sample, -ACTION_LIMIT, ACTION_LIMIT) / ACTION_LIMIT
+
+    def deterministic_action(self, mean: tf.Tensor) -> tf.Tensor:
+        """[N, A], as exported. The PyTorch build leaves out SAC's tanh here (T9)."""
+        return mean if self.spec.squashed and not self.spec.squashes_mean else self.finish(mean)
 
     def log_probs(self, gaussian: Gaussian, sample: tf.Tensor) -> tf.Tensor:
         """[N, A], of the squashed action if the policy squashes, and else of the sample itself."""
@@ -77,6 +90,6 @@ class PolicyNetwork:
         logits = [head(features) for head in self.logits]
         return PolicyOutput(
             self.gaussian(features) if self.spec.behavior.continuous else None,
-            Categorical.masked(logits, batch["action_mask"]) if logits else None,
+            self.distributions.categorical.masked(logits, batch["action_mask"]) if logits else None,
             memories,
         )

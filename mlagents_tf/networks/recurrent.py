@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.engine.initializers import filled
+from mlagents_tf.engine.initializers import Shape, filled
 from mlagents_tf.engine.parameters import Store
 from mlagents_tf.engine.scans import FORGET_BIAS, gru_scan, lstm_scan, quarters
 
@@ -68,21 +69,54 @@ class LSTM(Cell):
         self.kernel = store.get("kernel", (input_size + units, 4 * units), "lstm_kernel")
         self.bias = store.get("bias", (4 * units,), "lstm_bias")
 
-    def _halves(self, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def gate_bias(self) -> tf.Tensor:
+        """[4 * units], to which a step still adds `FORGET_BIAS`."""
+        return self.bias
+
+    def split_memory(self, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """[B, m] to c and h."""
         return memory[:, 0 : self.output_size], memory[:, self.output_size : self.memory_size]
 
+    def join_memory(self, c: tf.Tensor, h: tf.Tensor) -> tf.Tensor:
+        return tf.concat([c, h], axis=c.shape.rank - 1)
+
     def step(self, x: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        c, h = self._halves(memory)
+        c, h = self.split_memory(memory)
         write, candidate, forget, read = quarters(
-            tf.nn.bias_add(tf.matmul(tf.concat([x, h], axis=1), self.kernel), self.bias)
+            tf.nn.bias_add(tf.matmul(tf.concat([x, h], axis=1), self.kernel), self.gate_bias())
         )
         c = c * tf.sigmoid(forget + FORGET_BIAS) + tf.sigmoid(write) * tf.tanh(candidate)
         h = tf.tanh(c) * tf.sigmoid(read)
-        return h, tf.concat([c, h], axis=1)
+        return h, self.join_memory(c, h)
 
     def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
-        hs, cs = lstm_scan(*self._project(x, self.kernel, self.bias, length), *self._halves(memory))
-        return Unrolled(_rows(hs), _rows(tf.concat([cs, hs], axis=2)))
+        hs, cs = lstm_scan(
+            *self._project(x, self.kernel, self.gate_bias(), length), *self.split_memory(memory)
+        )
+        return Unrolled(_rows(hs), _rows(self.join_memory(cs, hs)))
+
+
+def open_forget_gate(rng: np.random.Generator | None, shape: Shape) -> np.ndarray:
+    """An LSTM's bias: `FORGET_BIAS` for the forget gate, and 0 for the others."""
+    return np.repeat(np.array([0, 0, FORGET_BIAS, 0], np.float32), shape[0] // 4)
+
+
+class TwoBiasLSTM(LSTM):
+    """PyTorch's cell. A second trained bias takes the place of `FORGET_BIAS`, and the memory is h, then c."""
+
+    def __init__(self, store: Store, input_size: int, memory_size: int) -> None:
+        super().__init__(store, input_size, memory_size)
+        self._recurrent_bias = store.get("recurrent_bias", (4 * self.output_size,), open_forget_gate)
+
+    def gate_bias(self) -> tf.Tensor:
+        return self.bias + (self._recurrent_bias - open_forget_gate(None, (4 * self.output_size,)))
+
+    def split_memory(self, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        h, c = super().split_memory(memory)
+        return c, h
+
+    def join_memory(self, c: tf.Tensor, h: tf.Tensor) -> tf.Tensor:
+        return super().join_memory(h, c)
 
 
 class GRU(Cell):
@@ -114,11 +148,13 @@ class GRU(Cell):
         return Unrolled(_rows(hs), _rows(hs))
 
 
-def make_cell(store: Store, kind: str, input_size: int, memory_size: int) -> Cell | None:
+def make_cell(
+    store: Store, kind: str, input_size: int, memory_size: int, lstm: type[LSTM] = LSTM
+) -> Cell | None:
     """None for a `memory_size` of 0."""
     if not memory_size:
         return None
-    return (LSTM if kind == "lstm" else GRU)(store / kind, input_size, memory_size)
+    return (lstm if kind == "lstm" else GRU)(store / kind, input_size, memory_size)
 
 
 def _history(initial: tf.Tensor, memories: tf.Tensor, length: Length) -> tf.Tensor:

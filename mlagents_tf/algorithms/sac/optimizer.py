@@ -10,7 +10,12 @@ import tensorflow as tf
 from mlagents_tf.algorithms.normalization import read_moments, write_moments
 from mlagents_tf.algorithms.optimizer import Optimizer, UpdateInputs
 from mlagents_tf.algorithms.placement import work
-from mlagents_tf.algorithms.reductions import mean_over_valid, mean_scaled_by_valid, mean_with_zeros
+from mlagents_tf.algorithms.reductions import (
+    mean_of_all,
+    mean_over_valid,
+    mean_scaled_by_valid,
+    mean_with_zeros,
+)
 from mlagents_tf.algorithms.sac.losses import (
     all_pairs_value_loss,
     soft_q_loss,
@@ -35,6 +40,7 @@ from mlagents_tf.engine.program import Engine
 from mlagents_tf.inference.actor import Actor
 from mlagents_tf.networks.critics import Estimates
 from mlagents_tf.networks.distributions import branch_sums, one_hot
+from mlagents_tf.networks.normalizer import Normalizer
 from mlagents_tf.networks.policy import POLICY, PolicyOutput
 from mlagents_tf.networks.recurrent import Length, memories_before
 
@@ -73,8 +79,13 @@ class SACOptimizer(Optimizer):
         assert isinstance(hyperparameters, SACSettings)
         self._hyperparameters = hyperparameters
         masked = self.numerics.mask_critic_losses
-        self._critic_mean = mean_over_valid if masked else mean_scaled_by_valid
+        self._alpha_mean = mean_over_valid if masked else mean_scaled_by_valid
+        self._critic_mean = self._alpha_mean if self.numerics.mask_q_and_value_losses else mean_of_all
         self._policy_mean = mean_over_valid if masked else mean_with_zeros
+
+        is_hybrid = bool(behavior.continuous and behavior.branches)
+        self._has_hybrid_defect = is_hybrid and not self.numerics.consistent_hybrid_losses
+        """The value's target has the continuous entropy's sign wrong, and Q counts twice (T6)."""
 
         store, size, normalizer = context.root, self.sequences.critic_memory_size, self.policy.normalizer
         self.policy_network = SACPolicyNetwork(store, context.spec, self.signals, size, normalizer)
@@ -84,6 +95,14 @@ class SACOptimizer(Optimizer):
             path: TARGET + path.removeprefix(VALUE) for path in self.session.parameters.weights(f"{VALUE}/")
         }
         """The target's path for each weight of the value network."""
+
+        critics = (*self.policy_network.q_networks, self.target_network.value)
+        own = [each.encoder.normalizer for each in critics if each.encoder.normalizer is not normalizer]
+        self._following_normalizers = [each for each in own if each and normalizer]
+        """They take the policy's statistics."""
+        value_normalizer = self.policy_network.normalizer
+        self._value_normalizer = None if value_normalizer is normalizer else value_normalizer
+        self._has_loaded_normalizers = False
 
         # One coefficient per branch, then one for all the continuous actions.
         shape = (len(behavior.branches) + bool(behavior.continuous),) if behavior.branches else ()
@@ -102,9 +121,13 @@ class SACOptimizer(Optimizer):
         inputs["target_memory"] = self.target_network.memory_in
         inputs["target_length"] = self.target_network.sequence_length
         action = column_placeholders(behavior, ["continuous_action"])
-        return UpdateInputs(inputs, 3 * size, action, [*following, "continuous_action"])
+        return UpdateInputs(
+            inputs, 3 * size, action, [*following, "continuous_action"], [self._value_normalizer]
+        )
 
     def _most_due(self) -> int | None:
+        if self.signals.change_with_use:
+            return 1
         if self._hyperparameters.train_interval is not None:
             return self._hyperparameters.num_update or 1
         # Spread evenly, about one is due at a time. For a large network the call is a small part of its cost.
@@ -119,18 +142,32 @@ class SACOptimizer(Optimizer):
         self._copy_to_target(
             [path for path, own in self._followed.items() if path in paths and own not in paths]
         )
-        normalizer, own = self.policy.normalizer, self.target_network.normalizer
-        if normalizer and own and own.paths[0] not in paths:
-            write_moments(self.session, own, read_moments(self.session, normalizer))
+        others = [*self._following_normalizers, self._value_normalizer]
+        self._copy_normalizer([each for each in others if each and each.paths[0] not in paths])
+        self._has_loaded_normalizers = self._value_normalizer is not None
         # The legacy trainer saved ln 0 for `init_entcoef: 0`.
         self.session.write(
             {"log_alpha": np.maximum(self.session.read(["log_alpha"])["log_alpha"], LOG_OF_ZERO)}
         )
 
+    def _copy_normalizer(self, others: Sequence[Normalizer]) -> None:
+        for other in others:
+            assert self.policy.normalizer is not None
+            write_moments(self.session, other, read_moments(self.session, self.policy.normalizer))
+
     def _follow_normalizer(self, before: Moments, after: Moments) -> None:
-        assert self.target_network.normalizer is not None
         moments = after if self.numerics.fresh_target_normalizer else before
-        write_moments(self.session, self.target_network.normalizer, moments)
+        for other in self._following_normalizers:
+            write_moments(self.session, other, moments)
+
+    def update_each(self, batch: Mapping[str, np.ndarray], step: int, count: int) -> list[Columns]:
+        # 1.1.0 gives every critic the policy's normaliser before each update. They differ only when loaded.
+        if self._has_loaded_normalizers and self._value_normalizer:
+            self._copy_normalizer([*self._following_normalizers, self._value_normalizer])
+            self._has_loaded_normalizers = False
+        results = super().update_each(batch, step, count)
+        self.signals.note_use(batch)
+        return results
 
     def _critic_pass(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
         network = self.policy_network
@@ -149,7 +186,8 @@ class SACOptimizer(Optimizer):
             critic[:, :stored] = batch["critic_memory"][:, :stored]
             # With sequences of one step, the PyTorch build gives the target the memory from before that step.
             skips_a_step = self.sequences.length == 1 and self.sequences.initial_state == "value"
-            target[:] = batch["critic_memory" if skips_a_step else "next_critic_memory"][:, :size]
+            is_earlier = skips_a_step or self.sequences.has_coarse_memory
+            target[:] = batch["critic_memory" if is_earlier else "next_critic_memory"][:, :size]
         length = np.array(self.sequences.length, np.int32)
         return {"critic_memory": critic, "target_memory": target, "target_length": length}
 
@@ -182,21 +220,26 @@ class SACOptimizer(Optimizer):
             length = 1
         return network.q_values(encoded, action, memories, length)
 
-    def _next_values(self, batch: Batch) -> dict[str, tf.Tensor]:
+    def _next_values(self, batch: Batch, values: Estimates) -> dict[str, tf.Tensor]:
         def run(columns: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
             return self.target_network(under(columns, "next_"), memory, length)
 
-        return run(
-            batch, self.sequences.start(batch, "target_memory", run), batch.get("target_length", 1)
-        ).by_signal
+        if self.sequences.has_coarse_memory and self.sequences.length > 1:
+            assert values.memories is not None
+            memory = tf.stop_gradient(values.memories)[:: self.sequences.length]
+        else:
+            memory = self.sequences.start(batch, "target_memory", run)
+        return run(batch, memory, batch.get("target_length", 1)).by_signal
 
-    def _q_losses(self, batch: Batch, taken: list[Estimates], rewards: Batch) -> list[tf.Tensor]:
+    def _q_losses(
+        self, batch: Batch, values: Estimates, taken: list[Estimates], rewards: Batch
+    ) -> list[tf.Tensor]:
         chosen = one_hot(batch["discrete_action"], self.behavior.branches) if self.behavior.branches else None
-        next_values, losses = self._next_values(batch), []
+        next_values, losses = self._next_values(batch, values), []
         for estimates in taken:
             errors = []
             for name, signal in self.signals.items():
-                endless = name != "extrinsic" and self.numerics.intrinsic_ignores_done
+                endless = not signal.is_episodic and self.numerics.intrinsic_ignores_done
                 discount = signal.gamma * (tf.ones_like(batch["done"]) if endless else 1 - batch["done"])
                 q = self._weighted(estimates.by_signal[name], chosen)
                 errors.append(soft_q_loss(q, rewards[name], discount, next_values[name][:, 0]))
@@ -223,15 +266,16 @@ class SACOptimizer(Optimizer):
         mask: tf.Tensor,
     ) -> tf.Tensor:
         errors = []
+        continuous_cost = -costs[0] if self._has_hybrid_defect else costs[0]
         for name, value in values.by_signal.items():
             q = (
                 tf.minimum(*(self._weighted(each.by_signal[name], proposal.probs) for each in fresh))
                 - costs[1]
             )
             if self.numerics.rowwise_value_backup or not self.behavior.continuous:
-                errors.append(soft_value_loss(value[:, 0], q, costs[0]))
+                errors.append(soft_value_loss(value[:, 0], q, continuous_cost))
             else:
-                errors.append(all_pairs_value_loss(value[:, 0], q, costs[0], mask))
+                errors.append(all_pairs_value_loss(value[:, 0], q, continuous_cost, mask))
         return self._critic_mean(_mean(errors), mask)
 
     def _policy_loss(
@@ -241,7 +285,10 @@ class SACOptimizer(Optimizer):
         both = self.numerics.policy_uses_both_q
         q = _mean([tf.minimum(q1[name], q2[name]) if both else q1[name] for name in self.signals])
         dimensions = 1 if self.numerics.summed_policy_entropy else max(self.behavior.continuous, 1)
-        return self._policy_mean(costs[0] / dimensions + costs[1] - self._weighted(q, proposal.probs), mask)
+        branches = max(len(self.behavior.branches), 1) if self.numerics.sums_branch_losses else 1
+        q_weight = branches * (2 if self._has_hybrid_defect else 1)
+        loss = costs[0] / dimensions + branches * costs[1] - q_weight * self._weighted(q, proposal.probs)
+        return self._policy_mean(loss, mask)
 
     def _alpha_loss(self, proposal: _Proposal, log_alpha: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
         size, branches, losses = self.behavior.continuous, self.behavior.branches, []
@@ -250,7 +297,7 @@ class SACOptimizer(Optimizer):
             errors = temperature_loss(
                 log_alpha[-1:], proposal.log_prob[:, None], tf.constant([float(target)])
             )
-            losses.append(self._critic_mean(errors, mask))
+            losses.append(self._alpha_mean(errors, mask))
         if branches:
             targets = tf.constant([_DISCRETE_ENTROPY_SHARE * math.log(choices) for choices in branches])
             errors = temperature_loss(log_alpha[: len(branches)], proposal.branch_log_prob, targets)
@@ -261,6 +308,23 @@ class SACOptimizer(Optimizer):
         tau, variables = tf.where(enabled, self._hyperparameters.tau, 0.0), self.session.parameters.variables
         for path, own in self._followed.items():
             variables[own].assign((1 - tau) * variables[own] + tau * variables[path], read_value=False)
+
+    def _statistics_by_release(
+        self, critic_loss: tf.Tensor, value_loss: tf.Tensor, alpha: tf.Tensor
+    ) -> Batch:
+        """1.1.0 reports the value's loss without the Q losses, and the coefficients after the step."""
+        if self.numerics.release != "1.1":
+            return {
+                "Losses/Value Loss": critic_loss,
+                "Policy/Entropy Coeff": tf.reshape(alpha, self._log_alpha.shape),
+            }
+        alpha, branches = tf.exp(tf.reshape(self._log_alpha, [-1])), len(self.behavior.branches)
+        statistics = {"Losses/Value Loss": value_loss}
+        if self.behavior.continuous:
+            statistics["Policy/Continuous Entropy Coeff"] = alpha[-1]
+        if branches:
+            statistics["Policy/Discrete Entropy Coeff"] = tf.reduce_mean(alpha[:branches])
+        return statistics
 
     def step(self, batch: Batch) -> Batch:
         network, mask = self.policy_network, batch["masks"]
@@ -277,7 +341,7 @@ class SACOptimizer(Optimizer):
         log_alpha = tf.reshape(self._log_alpha, [-1])
         alpha = tf.exp(log_alpha)
         costs = self._entropy_costs(proposal, alpha, tf.zeros_like(mask))
-        q1_loss, q2_loss = self._q_losses(batch, taken, rewards)
+        q1_loss, q2_loss = self._q_losses(batch, values, taken, rewards)
         value_loss = self._value_loss(values, fresh, proposal, costs, mask)
         critic_loss = q1_loss + q2_loss + value_loss
         policy_loss = self._policy_loss(fresh, proposal, costs, mask)
@@ -289,10 +353,9 @@ class SACOptimizer(Optimizer):
         return {
             "finite": finite,
             "Losses/Policy Loss": policy_loss,
-            "Losses/Value Loss": critic_loss,
             "Losses/Q1 Loss": q1_loss,
             "Losses/Q2 Loss": q2_loss,
-            "Policy/Entropy Coeff": tf.reshape(alpha, self._log_alpha.shape),
+            **self._statistics_by_release(critic_loss, value_loss, alpha),
             "Policy/Learning Rate": rate,
             "losses/v": value_loss,
             "losses/entropy_coef": alpha_loss,

@@ -48,7 +48,8 @@ class SACTrainer(Trainer[SACOptimizer]):
         if not self.numerics.keep_timeout_observation:
             # At a time limit, the official trainers use the last observation as its own successor (D5). The
             # TensorFlow ones spare the vectors if those are one number in all.
-            spared = sensor_names(self.behavior, "vector") if self.behavior.vector_size == 1 else ()
+            spares = self.behavior.vector_size == 1 and self.numerics.release != "1.1"
+            spared = sensor_names(self.behavior, "vector") if spares else ()
             for name in final.keys() - spared:
                 final[name] = final[name].copy()
                 final[name][timed_out] = columns[name][trajectories.ends[timed_out] - 1]
@@ -100,8 +101,11 @@ class SACTrainer(Trainer[SACOptimizer]):
                 results += cloning.update(self.step, self.rng)
         self._truncate()
         for _ in range(due.signal_updates):
+            starts = None
             for signal in self.optimizer.signals.learned.values():
-                results.append(self._update_signal(signal, self._sample_starts(1)))
+                if starts is None or not self.numerics.signals_share_batch:
+                    starts = self._sample_starts(1)
+                results.append(self._update_signal(signal, starts))
         return results
 
     def state(self) -> State:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
+from mlagents_tf.algorithms.normalization import update_normalizer
 from mlagents_tf.algorithms.signals.context import BuildContext
 from mlagents_tf.config.schema import LearnedSignalSettings, RewardSignalSettings
 from mlagents_tf.core.types import BehaviorSpec
-from mlagents_tf.data.columns import Columns
+from mlagents_tf.data.columns import Columns, joined_vectors
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.engine.adam import require_finite
 from mlagents_tf.engine.initializers import filled
@@ -18,6 +19,7 @@ from mlagents_tf.engine.parameters import Store
 from mlagents_tf.engine.program import Program
 from mlagents_tf.networks.distributions import one_hot
 from mlagents_tf.networks.layers import join
+from mlagents_tf.networks.normalizer import Normalizer
 
 
 def action_features(batch: Batch, behavior: BehaviorSpec) -> tf.Tensor:
@@ -33,6 +35,8 @@ class RewardSignal:
 
     label = "Extrinsic"
     """As in the statistics' tags."""
+    is_episodic = True
+    """Its return ends with the episode."""
 
     def __init__(self, settings: RewardSignalSettings) -> None:
         self.gamma, self.strength = settings.gamma, settings.strength
@@ -49,7 +53,11 @@ class RewardSignal:
 
 
 class LearnedSignal(RewardSignal, ABC):
-    """A reward from a network that takes Adam steps of its own. It is 0 until the first of them."""
+    """A reward from a network that takes Adam steps of its own. It is usually 0 until the first of them."""
+
+    is_episodic = False
+    changes_with_use = False
+    """`note_use` changes its next reward."""
 
     def __init__(
         self,
@@ -58,6 +66,7 @@ class LearnedSignal(RewardSignal, ABC):
         settings: LearnedSignalSettings,
         reward_inputs: tuple[str, ...],
         placeholders: Batch,
+        rewards_at_once: bool = False,
     ) -> None:
         """`placeholders` are those of `_step`."""
         super().__init__(settings)
@@ -67,7 +76,7 @@ class LearnedSignal(RewardSignal, ABC):
             reward_inputs,
         )
         self.updated_path = f"{store.prefix}updated"
-        self._updated = store.get("updated", (), filled(0), "flag")
+        self._updated = store.get("updated", (), filled(rewards_at_once), "flag")
         self.program = Program(context.session, self._step_and_mark, placeholders, context.engine)
 
     def scale(self, unscaled: tf.Tensor) -> tf.Tensor:
@@ -76,13 +85,27 @@ class LearnedSignal(RewardSignal, ABC):
     def observe(self, trajectories: Trajectories) -> None:
         """See new experience before its rewards are evaluated."""
 
+    def note_use(self, batch: Mapping[str, np.ndarray]) -> None:
+        """Its reward or its loss has been evaluated on these rows."""
+
     def draw(self, rows: int, rng: np.random.Generator) -> Columns:
         """The randomness that `update` needs beside a batch of this many rows."""
         return {}
 
     def update(self, batch: Mapping[str, np.ndarray]) -> Columns:
         """One step. Returns its statistics by tag."""
-        return require_finite(self.program(batch), self.label)
+        results = require_finite(self.program(batch), self.label)
+        self.note_use(batch)
+        return results
+
+    def _normalize(
+        self, normalizer: Normalizer, batch: Mapping[str, np.ndarray], lengths: np.ndarray | None = None
+    ) -> None:
+        """Add the batch to a normaliser of the signal's own: as trajectories of `lengths`, or as one."""
+        context = self._context
+        vectors = joined_vectors(context.behavior, batch)
+        lengths = np.array([len(vectors)]) if lengths is None else lengths
+        update_normalizer(context.session, normalizer, vectors, lengths, context.numerics)
 
     def _step_and_mark(self, batch: Batch) -> Batch:
         results = self._step(batch)

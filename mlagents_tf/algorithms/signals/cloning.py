@@ -48,6 +48,9 @@ class Cloning:
         self._epochs = settings.num_epoch or _DEFAULT_EPOCHS
         self.faded_out = False
         """A step has run at a rate of 0, so later calls do nothing."""
+        self.last_step = 0
+        """Of the previous call."""
+        self._fading_steps = settings.steps
 
         self._rate = Schedule(
             context.session.parameters,
@@ -75,17 +78,23 @@ class Cloning:
     def train(self, step: int, orders: Iterable[np.ndarray], noises: Iterator[np.ndarray]) -> list[Columns]:
         """An epoch for each order of the sequences, with the next of `noises` [N, A] in each mini-batch."""
         length, size, results = self._context.sequence_length, self._sequences_per_batch, []
+        lags = self._context.numerics.clones_as_torch
+        rate_step, self.last_step = self.last_step if lags else step, step
         for order in orders:
             for sequences in order[: self._batches * size].reshape(-1, size):
                 batch = take(self.demonstrations, (sequences[:, None] * length + np.arange(length)).ravel())
                 if self._context.behavior.continuous:
                     batch["noise"] = next(noises)
-                batch["step"] = np.array(step, np.float32)
+                batch["step"] = np.array(rate_step, np.float32)
                 results.append(require_finite(self._program(batch), "behavioral cloning"))
-                self.faded_out = bool(results[-1]["rates/cloning"] <= 0)
+                self.faded_out = (
+                    0 < self._fading_steps <= step if lags else bool(results[-1]["rates/cloning"] <= 0)
+                )
         return results
 
     def _discrete_error(self, policy: Categorical, actions: tf.Tensor) -> tf.Tensor:
+        if self._context.numerics.clones_as_torch:
+            return -tf.reduce_mean(policy.chosen_log_probs(actions), axis=1)
         if self._context.numerics.branchwise_cloning:
             return -tf.reduce_sum(policy.chosen_log_probs(actions), axis=1)
         # The legacy trainers take one softmax across all the branches, and divide by their total size (D20).
@@ -102,7 +111,9 @@ class Cloning:
         policy = network({**batch, "action_mask": all_allowed}, memory, length)
         errors = []
         if policy.continuous:
-            action = network.finish(policy.continuous.sample(batch["noise"]))
+            sample = policy.continuous.sample(batch["noise"])
+            is_raw = self._context.numerics.clones_as_torch and not network.spec.squashed
+            action = sample if is_raw else network.finish(sample)
             errors.append(tf.reduce_mean(tf.square(action - batch["continuous_action"]), axis=1))
         if policy.discrete:
             errors.append(self._discrete_error(policy.discrete, batch["discrete_action"]))

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlagents_tf.algorithms.signals.base import LearnedSignal, RewardSignal
 from mlagents_tf.algorithms.signals.context import BuildContext
 from mlagents_tf.algorithms.signals.curiosity import Curiosity
@@ -35,6 +37,8 @@ class RewardSignals(dict[str, RewardSignal]):
         for name, own in settings.items():
             self[name] = _LEARNED[name](context, own) if name in _LEARNED else RewardSignal(own)
         self.learned = {name: each for name, each in self.items() if isinstance(each, LearnedSignal)}
+        self.episodic = [name for name, signal in self.items() if signal.is_episodic]
+        self.change_with_use = any(signal.changes_with_use for signal in self.learned.values())
         inputs = dict.fromkeys(name for signal in self.values() for name in signal.reward_inputs)
         self._program = Query(context.session, self._rewards, column_placeholders(context.behavior, inputs))
 
@@ -49,6 +53,10 @@ class RewardSignals(dict[str, RewardSignal]):
         for signal in self.learned.values():
             signal.observe(trajectories)
 
+    def note_use(self, batch: Mapping[str, np.ndarray]) -> None:
+        for signal in self.learned.values():
+            signal.note_use(batch)
+
     def evaluate(self, trajectories: Trajectories) -> Rewards:
         columns = trajectories.columns
         if not self.learned:  # Spares the usual case a call into the session.
@@ -56,4 +64,5 @@ class RewardSignals(dict[str, RewardSignal]):
             return Rewards({"extrinsic": self["extrinsic"].scale(rewards)}, {"extrinsic": rewards})
         following = {f"next_{name}": column for name, column in trajectories.next_observations().items()}
         results = self._program.in_chunks({**columns, **following})
+        self.note_use(columns)
         return Rewards(under(results, "scaled/"), under(results, "unscaled/"))

@@ -24,7 +24,6 @@ from mlagents_tf.config.schema import Section
 
 _CLONING = "Use ppo or sac with behavioral_cloning or the gail reward signal."
 _NOT_TRAINED = {
-    "poca": "poca (MA-POCA) is not supported: only the PyTorch trainer has it. Use ppo or sac.",
     **{
         name: f"{name} is not supported: ML-Agents removed it. {_CLONING}"
         for name in ("offline_bc", "online_bc", "imitation")

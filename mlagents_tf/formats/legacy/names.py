@@ -48,6 +48,7 @@ _MODULE_MARKS = {
     "rnd": "rnd/predictor/",
     "cloning": "/bc_adam",
 }
+MODULES = tuple(_MODULE_MARKS)
 NUMBERED_CONSTANT = re.compile(r"(optimizer/)?Variable(_\d+)?")
 
 

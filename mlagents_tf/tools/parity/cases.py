@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -16,6 +16,9 @@ from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.data.columns import Columns
 
 VARIABLE_TOLERANCE, TOLERANCE = 1e-5, 1e-4
+TORCH_CHECKPOINT = "checkpoint.pt"
+_GOAL = 1
+"""The wire's observation type."""
 
 
 @dataclass(frozen=True)
@@ -25,32 +28,52 @@ class Case:
     settings: BehaviorSettings
     inputs: Columns
     """By path in `inputs.h5`."""
+    is_torch: bool = False
 
 
 def read_case(folder: Path) -> Case:
-    for part in ("config.yaml", "behavior.json", "inputs.h5", "checkpoint"):
+    is_torch = (folder / TORCH_CHECKPOINT).exists()
+    for part in ("config.yaml", "behavior.json", "inputs.h5", TORCH_CHECKPOINT if is_torch else "checkpoint"):
         if not (folder / part).exists():
             raise InputError(f"{folder} has no {part}. Give the folder of one recorded case.")
     name, behavior = _read_behavior(folder / "behavior.json")
     home = folder.resolve()
-    settings = _with_own_demonstrations(load_config(home / "config.yaml").for_behavior(name), home)
-    return Case(folder, behavior, settings, read_datasets(folder / "inputs.h5"))
+    config = load_config(home / "config.yaml", overrides=["numerics=torch"] if is_torch else [])
+    settings = _with_own_demonstrations(config.for_behavior(name), home)
+    return Case(folder, behavior, settings, read_datasets(folder / "inputs.h5"), is_torch)
 
 
 def _read_behavior(path: Path) -> tuple[str, BehaviorSpec]:
     try:
         described = json.loads(path.read_bytes())
-        shapes = [(each["height"], each["width"], each["channels"]) for each in described["cameras"]]
-        sensors = tuple(SensorSpec(shape) for shape in (*shapes, (described["vector_observation_size"],)))
-        sizes, name = tuple(described["action_sizes"]), described["name"]
-        if not all(
-            isinstance(size, int) and size >= 0 for size in sum((each.shape for each in sensors), sizes)
-        ):
+        behavior = _torch_behavior(described) if "sensors" in described else _legacy_behavior(described)
+        sizes = sum((each.shape for each in behavior.sensors), (behavior.continuous, *behavior.branches))
+        if not all(isinstance(size, int) and size >= 0 for size in sizes):
             raise ValueError("a size is not a whole number")
-        kinds = {"continuous": BehaviorSpec(sensors, sizes[0]), "discrete": BehaviorSpec(sensors, 0, sizes)}
-        return name, kinds[described["action_type"]]
+        return described["name"], behavior
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} does not describe a behavior ({error!r}). Copy the case again.") from error
+
+
+def _legacy_behavior(described: dict[str, Any]) -> BehaviorSpec:
+    shapes: list[tuple[int, ...]] = [
+        (each["height"], each["width"], each["channels"]) for each in described["cameras"]
+    ]
+    shapes += [(size,)] if (size := described["vector_observation_size"]) else []
+    sensors, sizes = tuple(map(SensorSpec, shapes)), tuple(described["action_sizes"])
+    kinds = {"continuous": BehaviorSpec(sensors, sizes[0]), "discrete": BehaviorSpec(sensors, 0, sizes)}
+    return kinds[described["action_type"]]
+
+
+def _torch_behavior(described: dict[str, Any]) -> BehaviorSpec:
+    sensors = []
+    for each in described["sensors"]:
+        shape = tuple(each["shape"])
+        channels_last = (*shape[1:], shape[0]) if len(shape) == 3 else shape
+        sensors.append(SensorSpec(channels_last, each["name"], is_goal=each["observation_type"] == _GOAL))
+    return BehaviorSpec(
+        tuple(sensors), described["continuous_actions"], tuple(described["discrete_branches"])
+    )
 
 
 def _with_own_demonstrations(settings: BehaviorSettings, folder: Path) -> BehaviorSettings:
