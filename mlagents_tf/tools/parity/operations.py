@@ -49,7 +49,7 @@ def tagged(results: Columns) -> Columns:
 def clone(
     trainer: Trainer, inputs: Columns, last_order: np.ndarray | None = None
 ) -> tuple[Columns, np.ndarray]:
-    """One call of cloning. The official trainers shuffle in place, so each order applies on top of the last."""
+    """One call of cloning. The official trainers shuffle in place, so each order applies after the last."""
 
     def in_order(group: str) -> list[np.ndarray]:
         datasets = under(inputs, group)
