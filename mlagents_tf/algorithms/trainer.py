@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
 from typing import ClassVar, Generic, NamedTuple, TypeVar
@@ -63,7 +63,6 @@ class Trainer(ABC, Generic[OwnOptimizer]):
     is_on_policy: ClassVar[bool]
     """It learns only from the present policy's steps, so an earlier checkpoint's buffer is of no use."""
     squashes_actions: ClassVar[bool]
-    sees_teammates: ClassVar[bool] = False
     threaded_work: ClassVar[float]
     """From this much `placement.work`, an update is quicker on several threads."""
 
@@ -114,8 +113,11 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         step = np.array(self.step).astype(self._count_type)
         return checkpoint_tensors(self.actor.spec, self.session.read(), step, self.numerics.release)
 
+    def _rollout_class(self) -> Callable[..., Rollout]:
+        return Rollout
+
     def make_rollout(self) -> Rollout:
-        return Rollout(
+        return self._rollout_class()(
             self.behavior,
             self.settings.time_horizon,
             self.actor.spec.memory_size,

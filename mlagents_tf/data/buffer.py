@@ -1,12 +1,13 @@
 """Padded sequences of steps: PPO's update buffer and SAC's replay buffer."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import numpy as np
 
 from mlagents_tf.core.machine import memory_bytes
 from mlagents_tf.core.types import State, pixels
-from mlagents_tf.data.columns import Columns, prefixed, row_count
+from mlagents_tf.data.columns import TEAMMATE, Columns, prefixed, row_count, widened, with_places_of
 from mlagents_tf.data.ring import Ring
 from mlagents_tf.data.trajectories import Trajectories, padded_layout, scatter, spread
 
@@ -17,6 +18,14 @@ LINKS = ("observation", "next_observation", "previous")
 def to_bytes(camera: np.ndarray) -> np.ndarray:
     """The inverse of `pixels`, to the nearest byte."""
     return np.rint(camera.clip(0, 1) * 255).astype(np.uint8)
+
+
+def _fit_teammates(ring: Ring, columns: Columns) -> Columns:
+    """Widen whichever has fewer places: the ring's columns, or those that are returned."""
+    for name, column in columns.items():
+        if name.startswith(TEAMMATE) and column.shape[1] > ring.columns.get(name, column).shape[1]:
+            ring.convert(name, partial(widened, places=column.shape[1]))
+    return with_places_of(columns, ring.columns)
 
 
 class Buffer:
@@ -84,6 +93,11 @@ class Buffer:
 
     def append_linked(self, steps: Columns, observations: Columns) -> None:
         """Store rows that are already padded, and whose `LINKS` are already numbered for this buffer."""
+        if "teammates" in observations:
+            steps, observations = (
+                _fit_teammates(self.steps, steps),
+                _fit_teammates(self.observations, observations),
+            )
         stored = self.observations.columns
         for name, column in observations.items():
             # A buffer loaded from a legacy file holds cameras as floats, whatever the player sends now.

@@ -11,6 +11,8 @@ Columns = dict[str, np.ndarray]
 Value = TypeVar("Value")
 
 ACTIONS = ("continuous_action", "discrete_action")
+TEAMMATE = "teammate_"
+"""Starts the name of a column [N, G, ...] with a place for each teammate."""
 
 
 def _named_sensors(behavior: BehaviorSpec) -> dict[str, SensorSpec]:
@@ -64,6 +66,23 @@ def take(columns: Mapping[str, np.ndarray], rows: np.ndarray | slice) -> Columns
 
 def concatenate(parts: Sequence[Mapping[str, np.ndarray]]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def widened(column: np.ndarray, places: int) -> np.ndarray:
+    """A teammate column with at least so many places. The new ones are zeros."""
+    if column.shape[1] >= places:
+        return column
+    return np.pad(column, [(0, 0), (0, places - column.shape[1]), *[(0, 0)] * (column.ndim - 2)])
+
+
+def with_places_of(columns: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray]) -> Columns:
+    """With each teammate column at least as wide as that of `others`."""
+    return {
+        name: widened(column, others[name].shape[1])
+        if name.startswith(TEAMMATE) and name in others
+        else column
+        for name, column in columns.items()
+    }
 
 
 def row_count(columns: Mapping[str, np.ndarray]) -> int:

@@ -57,7 +57,7 @@ class Ring:
         self.end += count
 
     def convert(self, name: str, conversion: Callable[[np.ndarray], np.ndarray]) -> None:
-        """Give a column another type."""
+        """Give a column another type, or its rows another shape."""
         converted = _allocate(self.capacity, {name: conversion(self.columns[name][:0])})[name]
         self._copy(name, converted, conversion)
         self.columns[name] = converted

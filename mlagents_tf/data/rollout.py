@@ -10,7 +10,7 @@ from mlagents_tf.data.columns import Columns, observation_columns, take
 from mlagents_tf.data.trajectories import Trajectories, spread
 
 _NOT_LOGGED = ("entropy", "recurrent_out")
-_SCRATCH_ROW = 0
+SCRATCH_ROW = 0
 """Takes the reward of an episode's first report, which pays for no action."""
 
 
@@ -19,6 +19,9 @@ class Rollout:
 
     Agents decide at their own pace, so steps go into a pool of rows, and a table lists each agent's.
     """
+
+    _counters: tuple[str, ...] = ("episode_return",)
+    """Sums over each agent's episode."""
 
     def __init__(
         self,
@@ -36,8 +39,9 @@ class Rollout:
             if behavior.branches:
                 carried["prev_action"] = np.zeros(len(behavior.branches), np.int32)
         self._carried = tuple(carried)
-        counters = {"length": np.array(0), "episode_steps": np.array(0), "episode_return": np.array(0.0)}
-        self._agents = AgentTable({**carried, **counters, "last_row": np.array(_SCRATCH_ROW)})
+        counters = {"length": np.array(0), "episode_steps": np.array(0)}
+        counters |= dict.fromkeys(self._counters, np.array(0.0))
+        self._agents = AgentTable({**carried, **counters, "last_row": np.array(SCRATCH_ROW)})
         self._pool: Columns = {
             name: np.zeros(1, np.float32) for name in ("environment_rewards", "group_rewards")
         }
@@ -59,7 +63,7 @@ class Rollout:
             steps = steps.select(np.flatnonzero(~done))
         self._ids, self._slots = steps.agent_id, self._agents.admit(steps.agent_id)
         agents = self._agents.columns
-        self._log_rewards(steps, self._slots)
+        self._close_steps(steps, self._slots)
         self.waiting = self._policy_inputs(steps) if len(self._slots) else {}
         full = agents["length"][self._slots] >= self._horizon
         if not full.any():
@@ -106,12 +110,13 @@ class Rollout:
         if not len(known):
             return None
         steps, slots = steps.select(known), slots[known]
-        self._log_rewards(steps, slots)
+        self._close_steps(steps, slots)
         ended = self._cut(steps, slots)
         self._agents.release(steps.agent_id)
         return ended
 
-    def _log_rewards(self, steps: Steps, slots: np.ndarray) -> None:
+    def _close_steps(self, steps: Steps, slots: np.ndarray) -> None:
+        """Give these agents' last steps their rewards."""
         rows = self._agents.columns["last_row"][slots]
         self._pool["environment_rewards"][rows] = steps.reward
         if steps.group_reward is not None:

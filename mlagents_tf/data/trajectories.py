@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mlagents_tf.data.columns import Columns, concatenate
+from mlagents_tf.data.columns import Columns, concatenate, with_places_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Trajectories:
     """[J] steps in the episode so far, these included."""
     episode_returns: np.ndarray
     """[J] the agent's own rewards in the episode so far, these included, without its group's."""
+    episode_group_returns: np.ndarray | None = None
+    """[J] its group's, if the trajectories have teammates."""
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -56,11 +58,13 @@ class Trajectories:
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(self, name), getattr(other, name)])
 
+        # The later one may have more places for teammates, but never fewer.
         return Trajectories(
-            concatenate([self.columns, other.columns]),
+            concatenate([with_places_of(self.columns, other.columns), other.columns]),
             joined("lengths"),
-            concatenate([self.final, other.final]),
+            concatenate([with_places_of(self.final, other.final), other.final]),
             *map(joined, ("agent_ids", "terminated", "truncated", "episode_steps", "episode_returns")),
+            *([] if self.episode_group_returns is None else [joined("episode_group_returns")]),
         )
 
 

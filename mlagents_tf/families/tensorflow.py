@@ -54,7 +54,7 @@ class TensorFlowFamily(Family):
                 raise InputError(
                     f"Sensor {index}{f' ({sensor.name})' if sensor.name else ''} is a buffer sensor of shape "
                     f"{sensor.shape}, which the networks of the TensorFlow releases cannot read. "
-                    "Replace it with a vector, ray, grid or camera sensor."
+                    "Set numerics to torch."
                 )
         normalizer = self.normalizer(store, spec.behavior.vector_size, count_type) if spec.normalize else None
         return policy_on(store, spec, _encoder(store, spec, max(spec.num_layers, 1), normalizer))

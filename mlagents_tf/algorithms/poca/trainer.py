@@ -1,6 +1,8 @@
 """MA-POCA's rewards, returns and advantages. It updates when PPO does."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +11,11 @@ from mlagents_tf.algorithms.poca.optimizer import POCAOptimizer
 from mlagents_tf.algorithms.ppo.trainer import PPOTrainer
 from mlagents_tf.algorithms.registry import register
 from mlagents_tf.algorithms.trainer import Evaluation
+from mlagents_tf.data.groups import GroupRollout
+from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories, spread
 
-_NOT_STORED = ("max_agents", "teammate_rewards", "teammate_done", "group_rewards")
+_NOT_STORED = ("max_agents", "teammate_rewards", "teammate_done")
 
 
 @register("poca")
@@ -19,7 +23,9 @@ class POCATrainer(PPOTrainer):
     optimizer_class = POCAOptimizer
     optimizer: POCAOptimizer
     threaded_work = 5e6
-    sees_teammates = True
+
+    def _rollout_class(self) -> Callable[..., Rollout]:
+        return partial(GroupRollout, posts_first=self.numerics.current_teammates)
 
     def process(self, trajectories: Trajectories) -> Evaluation:
         """An agent is also credited with its teammates' own rewards."""

@@ -106,6 +106,7 @@ class Statistics:
             table.columns[name][slots] += trajectories.sums(evaluation.rewards.scaled[name])
             samples.append(Samples(f"Policy/{label} Value Estimate", means))
             samples.append(Samples(f"Policy/{label} Reward", table.columns[name][slots], done))
+        samples += [Samples(tag, values, ~np.isnan(values)) for tag, values in evaluation.statistics.items()]
         table.release(trajectories.agent_ids[done])
         return samples
 

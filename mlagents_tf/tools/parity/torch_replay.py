@@ -59,7 +59,7 @@ class TorchReplay:
         return found is not None and self._behavior.sensors[int(found[1])].kind == "image"
 
     def _to_ours(self, fields: Columns) -> Columns:
-        columns = {}
+        columns: Columns = {}
         for field, values in fields.items():
             name = _renamed(field, to_ours=True)
             values = np.moveaxis(values, -3, -1) if self._is_image(name) else values
@@ -96,7 +96,7 @@ class TorchReplay:
         if "critic_memory" in fields:
             size = self._optimizer.sequences.critic_memory_size
             fields["critic_memory"], rest = np.split(fields["critic_memory"], [size], axis=1)
-            fields |= {"poca_baseline_memory": rest} if self._trainer.sees_teammates else {}
+            fields |= {"poca_baseline_memory": rest} if "teammates" in fields else {}
         if "group_reward" in fields:
             fields["environment_rewards"] = fields["environment_rewards"] - fields["group_reward"]
         return fields
