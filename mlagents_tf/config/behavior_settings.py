@@ -55,7 +55,7 @@ class PPOSettings:
     epsilon_schedule: Schedule = DERIVED
     """By default `learning_rate_schedule`. Under 0.15 numerics epsilon always decays."""
     shared_critic: bool = False
-    """PPO's value is a head on the policy's own body. Only the PyTorch build's networks can do that."""
+    """PPO's value is a head on the policy's own body. Only for `ppo`, in the `torch` family."""
 
     def __post_init__(self) -> None:
         fill(self, beta_schedule=self.learning_rate_schedule, epsilon_schedule=self.learning_rate_schedule)
@@ -180,7 +180,8 @@ class LearnedSignalSettings(RewardSignalSettings):
     learning_rate: Real = usually(3e-4, 0)
     """Adam's step size for the signal's network."""
     encoding_size: Size = DERIVED
-    """The width of the signal's network. By default 64, or 128 for curiosity in a flat file."""
+    """The width of the signal's network. By default 128 in the `torch` family. Else 64, or 128 for curiosity
+    in a flat file."""
     network_settings: NetworkSettings = DERIVED
     """The signal's network. If given, its `hidden_units` takes the place of `encoding_size`."""
 
@@ -303,9 +304,11 @@ class BehaviorSettings:
     """Update while the player simulates, which lets the policy lag by a step. By default on under
     corrected numerics, and off under legacy ones."""
     numerics: Annotated[Literal["0.15", "0.23", "torch", "corrected"], WORD] = "0.23"
-    """Whose arithmetic to follow. Also `legacy`, the default: `0.15` in a flat file, else `0.23`."""
+    """Whose arithmetic to follow. Also `legacy`: `0.15` in a flat file, else `0.23`. By default
+    `legacy`, or `torch` [for what needs it](torch.md#choosing)."""
     family: Annotated[Literal["tensorflow", "torch"], WORD] | None = None
-    """Whose networks `numerics: corrected` uses. By default `tensorflow`, unless it needs `torch`."""
+    """Whose networks `numerics: corrected` uses. By default `tensorflow`, or `torch`
+    [for what needs it](torch.md#choosing). Any other `numerics` has only one family."""
     corrections: dict[str, bool] = field(default_factory=dict)
     """Single corrections to switch on or off on top of `numerics`, by name or by defect number."""
 
@@ -322,6 +325,11 @@ class BehaviorSettings:
             object.__setattr__(self, "checkpoint_interval", max(self.max_steps // self.keep_checkpoints, 1))
         if not self.reward_signals:
             raise ValueError("reward_signals is empty, so there is nothing to learn. Add extrinsic.")
+        if self.family not in (None, self.switches.family):
+            raise ValueError(
+                f"family is {self.family}, but numerics {self.numerics} has the {self.switches.family} "
+                "family. Remove family, or set numerics to corrected, which takes either."
+            )
         if self.network_settings.memory is not None:
             self._complete_memory(self.network_settings.memory)
 
@@ -338,3 +346,8 @@ class BehaviorSettings:
     @property
     def switches(self) -> Numerics:
         return resolve_numerics(self.numerics, self.corrections, self.family)
+
+    @property
+    def way_to_torch(self) -> str:
+        """For messages: the change that gives these settings the PyTorch build's networks."""
+        return "Set `family: torch`" if self.numerics == "corrected" else "Set `numerics: torch`"

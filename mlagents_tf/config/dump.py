@@ -48,6 +48,8 @@ def dump_config(config: Config, behaviors: Iterable[str] | None = None) -> dict[
 def dump_behavior(settings: BehaviorSettings) -> dict[str, Any]:
     block = _plain(settings)
     block["hyperparameters"] = _without_empty(block["hyperparameters"])
+    if settings.family is None:
+        del block["family"]
     return block
 
 

@@ -1,5 +1,6 @@
 """A whole config, once read, and every class of settings in it. All are frozen, and validated when made."""
 
+import dataclasses
 import logging
 import unicodedata
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from mlagents_tf.config.behavior_settings import (
 from mlagents_tf.config.parameters import ParameterSettings
 from mlagents_tf.config.readers.validation import refusal, suggestion
 from mlagents_tf.config.run_settings import CheckpointSettings, EngineSettings, EnvSettings
+from mlagents_tf.config.section import Section
 from mlagents_tf.core.errors import ConfigError
 
 __all__ = [
@@ -47,15 +49,6 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Section:
-    """A behavior's settings, or why there are none. Its messages are held until a behavior uses it."""
-
-    settings: BehaviorSettings | None
-    problems: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Config:
     source: str = field(compare=False)
     """The file's name, for messages."""
@@ -76,6 +69,8 @@ class Config:
     stated_env_settings: frozenset[str] = field(default=frozenset(), compare=False)
     """The keys that the file or an override gave, even if with their defaults."""
     _said: set[str] = field(default_factory=set, compare=False, repr=False)
+    _chosen: dict[str, Section] = field(default_factory=dict, compare=False, repr=False)
+    """By behavior, in place of its section: what a run has settled on."""
 
     def has_section(self, name: str) -> bool:
         """Whether the behavior has a section of its own. See also `has_defaults`."""
@@ -83,16 +78,49 @@ class Config:
 
     def for_behavior(self, name: str) -> BehaviorSettings:
         """Its own section, or else the defaults. As in 0.15, a flat file must have one or the other."""
+        self.require_section(name)
+        return self.for_late_behavior(name)
+
+    def require_section(self, name: str) -> None:
         if self.flat and not self.has_defaults and not self.has_section(name):
             raise ConfigError(
                 f"{self.source}: has no section for the behavior {name}, and no default section. "
                 f"Add either, or rename a section. {suggestion(name, self.sections)}"
             )
-        return self.for_late_behavior(name)
 
     def for_late_behavior(self, name: str) -> BehaviorSettings:
         """Like `for_behavior`, but a run that is under way does not end for the lack of a section."""
-        return self._use(self._section(name) or self.defaults)
+        section = self._current(name)
+        self._announce(section)
+        if section.settings is None:
+            raise refusal(section.problems)
+        return section.settings
+
+    def peek(self, name: str) -> BehaviorSettings | None:
+        """The settings as they stand, with no message. None if the section is broken."""
+        return self._current(name).settings
+
+    def for_run(self) -> "Config":
+        """A copy for one run, which `use_family` and `suggest_torch` may then change."""
+        return dataclasses.replace(self, _chosen={})
+
+    def leaves_family_open(self, name: str) -> bool:
+        return self._current(name).other_family is not None
+
+    def use_family(self, name: str, family: str, reason: str) -> None:
+        """From now on, the behavior's settings have this family's numerics and defaults.
+
+        Args:
+            reason: completes "because ...", and names the behavior. It is logged if the settings change.
+
+        Raises:
+            ConfigError: if the config, or an earlier call, asks for the other family.
+        """
+        self._chosen[name] = self._current(name).fixed_to(family, reason)
+
+    def suggest_torch(self, name: str, sign: str) -> None:
+        """Give the reason for the behavior's one line that points to the PyTorch build's numerics."""
+        self._chosen[name] = dataclasses.replace(self._current(name), sign_of_torch=sign)
 
     def check_usable(self) -> None:
         """Call before a player starts. Raises if no behavior could train; else warns of broken sections."""
@@ -101,13 +129,12 @@ class Config:
         if len(broken) == len(sections):
             raise refusal(problem for section in broken.values() for problem in section.problems)
         for name, section in broken.items():
-            self._warn_once(f"{section.problems[0]} This matters only if a behavior uses {name}.")
+            self._say_once(f"{section.problems[0]} This matters only if a behavior uses {name}.")
 
     def check_all(self) -> None:
         """Log the warnings and raise the problems of every section, used or not."""
         for section in self._written_sections().values():
-            for warning in section.warnings:
-                self._warn_once(warning)
+            self._announce(section)
         problems = [problem for section in self._written_sections().values() for problem in section.problems]
         if problems and any(section.settings for section in self.sections.values()):
             raise ConfigError(
@@ -120,20 +147,19 @@ class Config:
         defaults = {"the defaults": self.defaults} if self.has_defaults or not self.sections else {}
         return self.sections | defaults
 
-    def _use(self, section: Section) -> BehaviorSettings:
-        """Log the section's warnings, once, and raise its problems."""
-        for warning in section.warnings:
-            self._warn_once(warning)
-        if section.settings is None:
-            raise refusal(section.problems)
-        return section.settings
+    def _current(self, name: str) -> Section:
+        return self._chosen.get(name) or self._section(name) or self.defaults
+
+    def _announce(self, section: Section) -> None:
+        for level, line in section.messages():
+            self._say_once(line, level)
 
     def _section(self, name: str) -> Section | None:
         """An accent can be spelled in two ways, and editors differ."""
         spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
         return next((self.sections[key] for key in spellings if key in self.sections), None)
 
-    def _warn_once(self, warning: str) -> None:
-        if warning not in self._said:
-            self._said.add(warning)
-            logger.warning("%s", warning)
+    def _say_once(self, line: str, level: int = logging.WARNING) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            logger.log(level, "%s", line)

@@ -38,7 +38,7 @@ class Run:
     ) -> None:
         self._config, self._env, self._storage = config, env, storage
         self._interrupts, self._callbacks = interrupts, callbacks
-        self._manager = BehaviorManager(config, env, options, storage.restore, self._on_summary)
+        self._manager = BehaviorManager(config, env, options, storage, self._on_summary)
         self._rules = SceneRules(config, env, self._manager, options.lesson, storage.saved)
         self.behaviors: list[Behavior] = []
         """Those that have started. More can appear at any step."""

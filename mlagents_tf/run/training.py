@@ -66,6 +66,7 @@ def train(
         resume = folder.has_checkpoints()
     if resume and not config.has_file:
         config = own_configuration(folder.configuration, config)
+    config = config.for_run()
     config.check_usable()
     if isinstance(env, str):
         config = _with_env_settings(config, env_path=env)

@@ -157,7 +157,6 @@ def test_every_problem_is_reported_as_the_file_spells_it(load):
 @pytest.mark.parametrize(
     ("section", "message"),
     [
-        ({"trainer_type": "poca"}, "poca .* is not supported"),
         ({"trainer_type": "offline_bc"}, "offline_bc is not supported"),
         ({"batch_size": 1}, "use hyperparameters.batch_size"),
         ({"hyperparameters": {"tau": 0.1}}, "tau: is not a setting of ppo"),
@@ -198,8 +197,8 @@ def test_a_broken_section_stops_only_its_own_behavior(load, caplog):
 
 
 def test_a_file_with_no_usable_section_is_refused_up_front(load):
-    with pytest.raises(ConfigError, match="poca"):
-        load("behaviors:\n  A: {trainer_type: poca}").check_usable()
+    with pytest.raises(ConfigError, match="offline_bc"):
+        load("behaviors:\n  A: {trainer_type: offline_bc}").check_usable()
 
 
 def test_a_behavior_without_a_section(load):
@@ -215,7 +214,7 @@ def test_a_behavior_without_a_section(load):
 def test_a_saved_configuration_never_forces_or_resumes(load, caplog):
     config = load("""
         behaviors:
-          A: {framework: pytorch, output_path: x, threaded: true, hyperparameters: {shared_critic: true}}
+          A: {framework: jax, output_path: x, threaded: true}
         checkpoint_settings: {run_id: 007, force: true, resume: true, load_model: false, train_model: false}
         engine_settings: {no_graphics_monitor: false, time_scale: 5}
         env_settings: {env_args: null}
@@ -228,7 +227,7 @@ def test_a_saved_configuration_never_forces_or_resumes(load, caplog):
     assert (config.checkpoint_settings.run_id, config.engine_settings.time_scale) == ("007", 5)
     assert "force" not in dump_config(config)["checkpoint_settings"]
     warned = {message.split(": ")[1].split(".")[-1] for message in caplog.messages}
-    assert warned == {"force", "resume", "framework", "output_path", "threaded", "shared_critic"}
+    assert warned == {"force", "resume", "framework", "output_path", "threaded"}
 
 
 def test_a_demonstration_is_sought_in_the_working_folder_and_then_beside_the_config(write, monkeypatch):

@@ -1,12 +1,13 @@
-"""Warnings about settings that are valid one by one, but together do not train as their author meant."""
+"""Settings that are valid one by one, but together cannot train, or not as their author meant."""
 
 from mlagents_tf.config.behavior_settings import BehaviorSettings, PPOSettings, SACSettings
 from mlagents_tf.config.readers.validation import Validator
 
 _BATCH_SIZE = ("hyperparameters", "batch_size")
+_ATTENTION_HEADS = 4
 
 
-def warn_of_conflicts(settings: BehaviorSettings, validator: Validator) -> None:
+def check_conflicts(settings: BehaviorSettings, validator: Validator) -> None:
     hyperparameters, memory = settings.hyperparameters, settings.network_settings.memory
     length = memory.sequence_length if memory else 1
     if hyperparameters.batch_size < length:
@@ -19,6 +20,38 @@ def warn_of_conflicts(settings: BehaviorSettings, validator: Validator) -> None:
         _check_ppo(hyperparameters, settings.max_steps, length, validator)
     else:
         _check_sac(hyperparameters, settings.max_steps, validator)
+    if settings.trainer_type == "poca":
+        _check_poca(settings, validator)
+    elif isinstance(hyperparameters, PPOSettings) and hyperparameters.shared_critic:
+        _check_shared_critic(settings, validator)
+
+
+def _check_poca(settings: BehaviorSettings, validator: Validator) -> None:
+    if settings.switches.family != "torch":
+        validator.problem(
+            ("trainer_type",), f"poca needs the PyTorch build's networks. {settings.way_to_torch}."
+        )
+    width = settings.network_settings.hidden_units
+    if width % _ATTENTION_HEADS:
+        validator.problem(
+            ("network_settings", "hidden_units"),
+            f"is {width}, but poca's critic splits it among {_ATTENTION_HEADS} attention heads. "
+            f"Use a multiple of {_ATTENTION_HEADS}, such as {width + -width % _ATTENTION_HEADS}.",
+        )
+
+
+def _check_shared_critic(settings: BehaviorSettings, validator: Validator) -> None:
+    memory = settings.network_settings.memory
+    if settings.switches.family != "torch":
+        validator.warn(
+            ("hyperparameters", "shared_critic"),
+            f"has no effect on the TensorFlow build's networks. {settings.way_to_torch}, for a new run.",
+        )
+    elif memory and memory.critic_memory_size not in (None, memory.memory_size):
+        validator.warn(
+            ("network_settings", "memory", "critic_memory_size"),
+            "has no effect with shared_critic: the critic uses the policy's cell.",
+        )
 
 
 def _check_ppo(ppo: PPOSettings, max_steps: int, sequence_length: int, validator: Validator) -> None:

@@ -103,12 +103,15 @@ def _plays_as_0_16(raw: RawSettings) -> bool:
     return isinstance(raw.get(("self_play",)), dict) and any(raw.get(at) is not None for at in later_keys)
 
 
-def fill_flat_defaults(raw: RawSettings) -> None:
-    """Where the defaults of 0.15 and 0.16 differ from those of the schema."""
+def require_trainer(raw: RawSettings) -> None:
     if raw.get(("trainer_type",)) is None:
         raw.validator.problem(
             (), "has no trainer. Add `trainer: ppo` or `trainer: sac`, here or under default."
         )
+
+
+def fill_flat_defaults(raw: RawSettings) -> None:
+    """Where the defaults of 0.15 and 0.16 differ from those of the schema."""
     if raw.get(("hyperparameters", "steps_per_update")) is None:
         cadence = ("hyperparameters", "train_interval")
         if raw.get(cadence) is None:

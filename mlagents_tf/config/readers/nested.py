@@ -22,6 +22,7 @@ def nested_raw_settings(section: Any, defaults: Any, place: str, source: str) ->
     if inherits and isinstance(defaults, dict):
         raw.merge((), defaults, Origin(f"{source}: {DEFAULT_SETTINGS}", shared=True))
         _settle_defaults(raw)
+        raw.inherited = raw.copy()
     raw.merge((), own, Origin(f"{source}: {place}"))
     raw.recurrent = raw.get(MEMORY) is not None
     _reject_flat_keys(raw)

@@ -23,8 +23,21 @@ class RawSettings:
         self.values: dict[str, Any] = {}
         self.recurrent: Any = False
         """Kept apart from the memory's keys, which a flat file holds whether or not they are in use."""
+        self.inherited: RawSettings | None = None
+        """What `default_settings` gave it, before its own keys."""
         self.validator = Validator(lambda keys: self.origin(keys).place, strict=not flat)
         self._origins: dict[Keys, Origin] = {(): Origin(place)}
+
+    def copy(self) -> "RawSettings":
+        other = RawSettings("", flat=self.flat)
+        other.values, other._origins = copy.deepcopy(self.values), dict(self._origins)
+        other.recurrent, other.inherited = self.recurrent, self.inherited
+        other.validator.problems += self.validator.problems
+        other.validator.warnings += self.validator.warnings
+        return other
+
+    def is_flag(self, keys: Keys) -> bool:
+        return self.origin(keys).place.startswith("--set")
 
     def origin(self, keys: Keys) -> Origin:
         if keys in self._origins:

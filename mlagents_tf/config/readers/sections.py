@@ -1,5 +1,6 @@
 """From the raw settings of either era to a behavior's validated settings."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,17 @@ from mlagents_tf.config.behavior_settings import (
     SelfPlaySettings,
 )
 from mlagents_tf.config.numerics import CORRECTIONS
-from mlagents_tf.config.readers.conflicts import warn_of_conflicts
-from mlagents_tf.config.readers.flat import fill_flat_defaults
+from mlagents_tf.config.readers import families
+from mlagents_tf.config.readers.conflicts import check_conflicts
+from mlagents_tf.config.readers.flat import fill_flat_defaults, require_trainer
 from mlagents_tf.config.readers.raw_settings import MEMORY, RawSettings
 from mlagents_tf.config.readers.validation import Keys, Validator, field_names, suggestion
 from mlagents_tf.config.schema import Section
 
 _CLONING = "Use ppo or sac with behavioral_cloning or the gail reward signal."
 _NOT_TRAINED = {
-    **{
-        name: f"{name} is not supported: ML-Agents removed it. {_CLONING}"
-        for name in ("offline_bc", "online_bc", "imitation")
-    },
+    name: f"{name} is not supported: ML-Agents removed it. {_CLONING}"
+    for name in ("offline_bc", "online_bc", "imitation")
 }
 
 
@@ -40,8 +40,29 @@ class _MemorySwitch:
 
 def resolve_behavior(raw: RawSettings, folder: Path | None) -> Section:
     """`folder` is the config's own, where demonstrations are also looked for."""
+    if stated := families.stated_family(raw):
+        family, keys = stated
+        fixed_by = f"{raw.origin(keys).place} is {families.word(raw, keys)}"
+        is_implied = family == "torch" and (keys == families.TRAINER or raw.get(families.NUMERICS) is None)
+        section = _resolve(raw, family, folder)
+        return dataclasses.replace(section, fixed_by=fixed_by, reason=fixed_by if is_implied else "")
+    usual, torch = (_resolve(raw.copy(), family, folder) for family in ("tensorflow", "torch"))
+    if torch.settings and getattr(torch.settings.hyperparameters, "shared_critic", False):
+        reason = f"{raw.origin(families.SHARED_CRITIC).place} is true"
+        return dataclasses.replace(torch, other_family=usual, reason=reason)
+    if sign := families.sign_of_torch(raw):
+        usual = dataclasses.replace(usual, sign_of_torch=f"{sign} marks a config for the PyTorch build")
+    return dataclasses.replace(usual, other_family=torch)
+
+
+def _resolve(raw: RawSettings, family: str, folder: Path | None) -> Section:
     validator = raw.validator
+    families.choose_family(raw, family)
     if raw.flat:
+        require_trainer(raw)
+    if family == "torch":
+        families.fill_torch_defaults(raw)
+    elif raw.flat:
         fill_flat_defaults(raw)
     trainer = str(raw.get(("trainer_type",)) or BehaviorSettings.trainer_type).strip().lower()
     if trainer not in TRAINERS:
@@ -52,15 +73,14 @@ def resolve_behavior(raw: RawSettings, folder: Path | None) -> Section:
         if folder and isinstance(path := raw.get(keys), str):
             raw.put(keys, _find_demonstration(path, folder))
     values = dict(raw.values)
-    if str(values.pop("framework", "tensorflow")).lower() != "tensorflow":
-        validator.warn(("framework",), "has no effect: this trainer always uses TensorFlow.")
+    if str(values.pop("framework", None) or "pytorch").lower() not in ("tensorflow", "pytorch"):
+        validator.warn(("framework",), "has no effect. `numerics` says which build to follow.")
     if values.pop("output_path", None) is not None:  # In Unity's example files from just before 0.17.
         validator.warn(("output_path",), "has no effect. --results-dir and --run-id say where a run is kept.")
     values.update(
         hyperparameters=_hyperparameters(raw, trainer),
         network_settings=_policy_network(raw),
         reward_signals=_reward_signals(validator, values.get("reward_signals")),
-        numerics=_numerics(raw),
         corrections=_corrections(validator, values.get("corrections")),
     )
     for key, kind in (("behavioral_cloning", BehavioralCloningSettings), ("self_play", SelfPlaySettings)):
@@ -68,7 +88,7 @@ def resolve_behavior(raw: RawSettings, folder: Path | None) -> Section:
             values[key] = validator.build(kind, (key,), values[key], strict=False)
     settings = validator.build(BehaviorSettings, (), values)
     if settings and not validator.problems:
-        warn_of_conflicts(settings, validator)
+        check_conflicts(settings, validator)
     return Section(
         None if validator.problems else settings, tuple(validator.problems), tuple(validator.warnings)
     )
@@ -91,7 +111,9 @@ def _hyperparameters(raw: RawSettings, trainer: str) -> Any:
     own = field_names(TRAINERS[trainer])
     foreign = [key for kind in TRAINERS.values() for key in field_names(kind) if key not in own]
     # A file for one trainer may be run with the other, by --set.
-    lenient = raw.flat or raw.origin(("trainer_type",)).place.startswith("--set")
+    lenient = raw.flat or raw.is_flag(families.TRAINER)
+    if trainer == "poca" and families.word(raw, families.SHARED_CRITIC) not in (None, "false"):
+        foreign.append("shared_critic")
     for key in foreign:
         origin = raw.origin((*at, key))
         if block.pop(key, None) is None:
@@ -155,13 +177,6 @@ def _reward_signal(validator: Validator, at: Keys, block: dict[str, Any]) -> Any
             validator.warn((*at, "encoding_size"), "has no effect beside network_settings.")
         block["network_settings"] = network
     return validator.build(kind, at, block)
-
-
-def _numerics(raw: RawSettings) -> Any:
-    value = raw.get(("numerics",))
-    if value is None or str(value).strip().lower() == "legacy":
-        return "0.15" if raw.flat else "0.23"
-    return value
 
 
 def _corrections(validator: Validator, value: Any) -> dict[str, bool]:

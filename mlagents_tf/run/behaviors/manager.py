@@ -5,43 +5,39 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 
 from mlagents_tf.algorithms.registry import trainer_class
-from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import split_team
 from mlagents_tf.core.seeds import generator
-from mlagents_tf.core.types import BehaviorSpec, State, Steps
+from mlagents_tf.core.types import BehaviorSpec, Steps
 from mlagents_tf.data.room import BufferPlan, require_room
 from mlagents_tf.envs.base import Environment, PlayerInfo
 from mlagents_tf.export.exporter import try_export
 from mlagents_tf.metrics.summaries import Summary
 from mlagents_tf.run.behaviors.behavior import Behavior
 from mlagents_tf.run.behaviors.collector import Team
+from mlagents_tf.run.behaviors.family import choose_settings
 from mlagents_tf.run.behaviors.learner import Learner
 from mlagents_tf.run.options import RunOptions
 from mlagents_tf.run.storage.compatibility import is_same_behavior
+from mlagents_tf.run.storage.run_storage import RunStorage
 
 logger = logging.getLogger(__name__)
 
 
 class BehaviorManager:
-    """Makes and owns them. It writes no file.
-
-    Args:
-        restore: loads the named behavior's checkpoint or initial weights into its new trainer, and returns
-            the behavior's saved state, if it has one.
-    """
+    """Makes and owns them, with their checkpoints or initial weights from `storage`. It writes no file."""
 
     def __init__(
         self,
         config: Config,
         env: Environment,
         options: RunOptions,
-        restore: Callable[[str, Trainer], State | None],
+        storage: RunStorage,
         on_summary: Callable[[Behavior, Summary], None],
     ) -> None:
         self._config, self._env, self._options = config, env, options
-        self._restore, self._on_summary = restore, on_summary
+        self._storage, self._on_summary = storage, on_summary
         self._trains = not config.checkpoint_settings.inference
         self._sessions = ExitStack()
         self._awaited: list[Learner] = []
@@ -94,14 +90,17 @@ class BehaviorManager:
 
     def _make_behavior(self, name: str, spec: BehaviorSpec, is_late: bool, keeps_episodes: bool) -> Behavior:
         config, options, player = self._config, self._options, self._env.player
-        settings = config.for_late_behavior(name) if is_late else config.for_behavior(name)
+        if not is_late:
+            config.require_section(name)
+        self._storage.settle_family(name)
+        settings = choose_settings(config, name, spec)
         seed = int(generator(config.env_settings.seed, "behavior", name).integers(2**63))
         trainer = trainer_class(settings.trainer_type)(spec, settings, seed, options.engine, not options.cpu)
         self._sessions.enter_context(closing(trainer))
         is_awaited = self._check_section(name, is_late)
         if not player.counts_scene_steps:
             trainer.buffer.limit(settings.max_steps)
-        state, rng = self._restore(name, trainer), generator(seed, "actions")
+        state, rng = self._storage.restore(name, trainer), generator(seed, "actions")
         behavior = Behavior(name, trainer, state, player, rng, self._trains, self._on_summary)
         self._sessions.enter_context(closing(behavior.collector))
         if not keeps_episodes:
@@ -132,7 +131,8 @@ class BehaviorManager:
 def _introduce(behavior: Behavior, player: PlayerInfo) -> None:
     settings, memory = behavior.settings, behavior.settings.network_settings.memory
     network = f"{memory.cell.upper()} with initial_state {memory.initial_state}" if memory else "feed-forward"
-    switched = "".join(f", {name} {'on' if on else 'off'}" for name, on in settings.corrections.items())
+    switched = f", family {settings.family}" if settings.numerics == "corrected" and settings.family else ""
+    switched += "".join(f", {name} {'on' if on else 'off'}" for name, on in settings.corrections.items())
     logger.info(
         "%s: %s, %s, numerics %s%s.",
         behavior.name,
@@ -141,7 +141,13 @@ def _introduce(behavior: Behavior, player: PlayerInfo) -> None:
         settings.numerics,
         switched,
     )
-    if memory and not behavior.trainer.numerics.store_critic_memory:
+    numerics = behavior.trainer.numerics
+    if memory and not numerics.own_critic_memory:
+        logger.info(
+            "As in ML-Agents 1.1.0, all agents share one critic memory (T2); "
+            "`corrections: {T2: true}` mends that."
+        )
+    elif memory and numerics.family != "torch" and not numerics.store_critic_memory:
         logger.info(
             "Legacy numerics keep known faults in recurrent training; `numerics: corrected` mends them."
         )

@@ -23,11 +23,21 @@ _SENSOR_ORDER = "the order of the sensors"
 def network_record(settings: BehaviorSettings) -> State:
     """The settings that decide which variables there are, and what the buffer's rows mean."""
     dumped = dump_behavior(settings)
-    return {
+    record = {
+        "family": settings.switches.family,
         "trainer_type": settings.trainer_type,
         "network_settings": dumped["network_settings"],
         "reward_signals": ", ".join(settings.reward_signals),  # Their order numbers a checkpoint's scalars.
     }
+    if settings.switches.family == "torch":  # In the other family these change nothing.
+        record["shared_critic"] = dumped["hyperparameters"].get("shared_critic", False)
+        record["the policy's goal_conditioning_type"] = settings.network_settings.goal_conditioning_type
+    return record
+
+
+def saved_family(state: State | None) -> str:
+    """Of a TensorFlow checkpoint with this state. One that names none is older than the torch family."""
+    return str(state["network"].get("family", "tensorflow")) if state else "tensorflow"
 
 
 def behavior_record(behavior: BehaviorSpec) -> State:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf import __version__
-from mlagents_tf.config.dump import as_yaml, dump_config
+from mlagents_tf.config.dump import as_yaml, dump_behavior, dump_config
 from mlagents_tf.config.load import load_config
 from mlagents_tf.config.readers.overrides import PARAMETERS
-from mlagents_tf.config.schema import Config
+from mlagents_tf.config.schema import Config, Section
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import write_text
 
@@ -50,6 +50,8 @@ class ConfigurationFile:
         self._path, self._resume = path, resume
         self._recorded: Config | None = None
         self._written: dict[str, Any] = {}
+        self._unseen: dict[str, Section] = {}
+        """The earlier launch's sections, until their behaviors appear."""
         if path.exists():
             self._read()
 
@@ -66,6 +68,7 @@ class ConfigurationFile:
             loader.disabled = was_disabled
         if self._resume:
             self._written = _document(self._recorded, self.behaviors)
+            self._unseen = dict(self._recorded.sections)
 
     @property
     def behaviors(self) -> list[str]:
@@ -77,6 +80,10 @@ class ConfigurationFile:
         """A behavior of an earlier launch keeps its section until it appears again."""
         names = list(behaviors)
         earlier, now = self._written.get("behaviors", {}), _document(config, names)
+        for name in self._unseen.keys() & names:  # A file need not name the family it trained in.
+            section = self._unseen.pop(name).in_family(config.for_late_behavior(name).switches.family)
+            if section and section.settings:
+                earlier[name] = dump_behavior(section.settings)
         now["behaviors"] = earlier | now["behaviors"]
         if self._written:
             changes = [
@@ -95,7 +102,7 @@ class ConfigurationFile:
 
 def _document(config: Config, behaviors: list[str]) -> dict[str, Any]:
     """With the blocks that a dump leaves out while they have their defaults."""
-    silent = {name: dataclasses.replace(section, warnings=()) for name, section in config.sections.items()}
+    silent = {name: Section(section.settings) for name, section in config.sections.items()}
     dumped = dump_config(dataclasses.replace(config, sections=silent), behaviors)
     players = {key: dataclasses.asdict(getattr(config, key)) for key in _PLAYER_BLOCKS}
     return {PARAMETERS: {}} | dumped | players

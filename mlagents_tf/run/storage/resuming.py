@@ -28,6 +28,7 @@ from mlagents_tf.run.storage.compatibility import (
     behavior_record,
     network_record,
     require_unchanged,
+    saved_family,
 )
 from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders
 from mlagents_tf.run.storage.migration import migrated_behavior
@@ -71,6 +72,9 @@ class SavedRun:
 
     def _read(self, folder: Path, name: str) -> Checkpoint:
         checkpoint = newest_checkpoint(folder)
+        self._config.use_family(
+            name, saved_family(checkpoint.state), f"{name} resumes from {checkpoint.prefix}"
+        )
         if checkpoint.state:
             settings = self._config.for_late_behavior(name)
             require_unchanged(checkpoint.prefix, checkpoint.state["network"], network_record(settings))
@@ -105,12 +109,18 @@ class SavedRun:
             return str(self.run_state["uncompressed_order"])
         return "declared" if any(map(_may_have_misread_images, self._checkpoints.values())) else "auto"
 
+    def checkpoint(self, name: str) -> Checkpoint | None:
+        """Reading it gives the behavior's settings its family."""
+        key = file_name(name)
+        if key in self._folders and key not in self._checkpoints:
+            self._checkpoints[key] = self._read(self._folders[key], name)
+        return self._checkpoints.get(key)
+
     def restore(self, name: str, trainer: Trainer) -> Checkpoint | None:
         """Load the behavior's checkpoint into its trainer. None if it has none."""
-        key = file_name(name)
-        if key not in self._folders:
+        if (checkpoint := self.checkpoint(name)) is None:
             return None
-        checkpoint = self._checkpoints.pop(key, None) or self._read(self._folders[key], name)
+        del self._checkpoints[file_name(name)]
         prefix = checkpoint.prefix
         if checkpoint.state:
             require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(trainer.behavior))

@@ -9,6 +9,7 @@ from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.core.types import State
+from mlagents_tf.formats.sources import read_source
 from mlagents_tf.run.storage.checkpoint_files import index_path
 from mlagents_tf.run.storage.cleanup import remove_partial_files, remove_run
 from mlagents_tf.run.storage.configuration import ConfigurationFile
@@ -24,6 +25,7 @@ class RunStorage:
 
     def __init__(self, folder: RunFolder, config: Config, resume: bool, force: bool) -> None:
         self.folder, self._place, self._force = folder, config.checkpoint_settings, force
+        self._config = config
         self._configuration = ConfigurationFile(folder.configuration, resume)
         self.saved = SavedRun(folder, config, self._configuration.behaviors) if resume else None
         self.resumed: set[str] = set()
@@ -37,6 +39,15 @@ class RunStorage:
     @property
     def is_consistent(self) -> bool:
         return self.saved is None or self.saved.is_consistent
+
+    def settle_family(self, name: str) -> None:
+        """Give the behavior's settings the family of the weights that `restore` will find, if any."""
+        if self.saved and self.saved.checkpoint(name):
+            return
+        settings = self._config.peek(name)
+        if settings and (path := self._initial_weights(name, settings.init_path)):
+            family = read_source(path, name).spec(()).family
+            self._config.use_family(name, family, f"{name} starts from {path}")
 
     def restore(self, name: str, trainer: Trainer) -> State | None:
         """Give a new trainer its checkpoint or its initial weights. Returns any saved `Behavior.state()`."""
