@@ -67,6 +67,20 @@ def episodes(env, policy, steps):
     return finished
 
 
+def mean_group_return(env, policy, steps):
+    """Over the first episode of each of the first team's groups."""
+    report = env.reset()
+    name, first = next(iter(report.steps.items()))
+    totals, members = np.zeros(first.group_id.max() + 1), np.bincount(first.group_id)
+    for rows in (later.steps[name] for later in reports(env, policy, steps, report)):
+        groups, firsts = np.unique(rows.group_id, return_index=True)
+        totals[groups] += rows.group_reward[firsts] * (members[groups] > 0)
+        np.subtract.at(members, rows.group_id[rows.done], 1)
+        if (members <= 0).all():
+            return totals[np.unique(first.group_id)].mean()
+    raise AssertionError(f"An episode is longer than {steps} steps.")
+
+
 def mean_return(env, policy, steps):
     """Over each agent's first episode: counting all that end within `steps` would favour short ones."""
     report = env.reset()

@@ -6,6 +6,7 @@ from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import Actions, Sampler
 from mlagents_tf.envs.base import Resumable
 from mlagents_tf.envs.tasks.catalog import TASKS, make_task
+from mlagents_tf.envs.tasks.groups import GroupTask
 from mlagents_tf.envs.tasks.task import continuous_actions, discrete_actions
 from tests.envs.playing import episodes, idle, mean_return, random_policy, reports, scripted
 
@@ -23,6 +24,8 @@ every_task = pytest.mark.parametrize("task", TASKS)
         ("look", 0.13, 0.97),
         ("duel", 0, 1),
         ("explore", 0, 1),
+        ("sort", 0.07, 1),
+        ("goal", 0, 1),
     ],
 )
 def test_scores_span_the_documented_range(task, chance, expert):
@@ -33,7 +36,7 @@ def test_scores_span_the_documented_range(task, chance, expert):
     assert scores == pytest.approx([chance, expert], abs=0.025 * (expert - chance))
 
 
-@every_task
+@pytest.mark.parametrize("task", [name for name, kind in TASKS.items() if not issubclass(kind, GroupTask)])
 def test_reports_fit_the_spec_and_list_ended_episodes_first(task):
     env, endings = make_task(f"task:{task}?agents=4"), 0
     for report in reports(env, random_policy(), 110):
@@ -42,6 +45,7 @@ def test_reports_fit_the_spec_and_list_ended_episodes_first(task):
             spec, rows, ended = env.specs[name], len(steps.agent_id), steps.done.sum()
             assert (steps.vector.shape, steps.vector.dtype) == ((rows, spec.vector_size), np.float32)
             assert [(c.shape[1:], c.dtype) for c in steps.cameras] == [(s, np.uint8) for s in spec.cameras]
+            assert [each.shape[1:] for each in steps.observations] == [each.shape for each in spec.sensors]
             assert steps.action_mask.shape == (rows, sum(spec.branches))
             assert steps.reward.dtype == steps.action_mask.dtype == np.float32
             assert not (steps.terminated & steps.truncated).any()
@@ -198,3 +202,30 @@ def test_hybrid_reach_needs_its_discrete_action():
     assert mean_return(make_task("task:reach-hybrid?agents=200"), steer_only, 100) == pytest.approx(
         9.78 / 3, abs=0.2
     )
+
+
+def test_sort_lists_its_tiles_before_the_padding_and_is_solved_from_what_it_shows():
+    def read_the_tiles(env, report):
+        (steps,) = report.steps.values()
+        direction, tiles = (each[~steps.done] for each in steps.observations)
+        present, shown = tiles.sum(axis=2), tiles.sum(axis=1)
+        assert (np.diff(present) <= 0).all() and shown.max() == 1
+        counts.update(present.sum(axis=1).tolist())
+        named = np.where(direction[:, 1], 5 - shown[:, ::-1].argmax(axis=1), shown.argmax(axis=1))
+        return {"Sort?team=0": discrete_actions(named)}
+
+    counts = set()
+
+    assert mean_return(make_task("task:sort?agents=100&tiles=6"), read_the_tiles, 6) == pytest.approx(1)
+    assert counts == {1, 2, 3, 4, 5, 6}
+
+
+@pytest.mark.parametrize(("heeds_goal", "score"), [(True, 1), (False, 0)])
+def test_goal_pays_only_an_agent_that_heeds_it(heeds_goal, score):
+    def turn(env, report):
+        (steps,) = report.steps.values()
+        arrow, goal = (each[~steps.done] for each in steps.observations)
+        turned = arrow @ [1, 1j] * 1j ** (goal.argmax(axis=1) * heeds_goal)
+        return {"Goal?team=0": continuous_actions(np.c_[turned.real, turned.imag])}
+
+    assert mean_return(make_task("task:goal?agents=10000"), turn, 8) == pytest.approx(score, abs=0.025)

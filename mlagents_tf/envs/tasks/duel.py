@@ -18,13 +18,13 @@ class Duel(Task):
 
     behavior = "Duel"
     spec = BehaviorSpec((SensorSpec((_HINTS + 1,), "hint and rope"),), branches=(_HINTS,))
-    teams = 2
+    team_sizes = (1, 1)
     time_limit = 20
     options: ClassVar = {"lead": Option(3, 1, 20)}
 
     def __init__(self, count: int, rng: np.random.Generator) -> None:
         super().__init__(count, rng)
-        self.hints = rng.integers(_HINTS, size=(self.teams, count))
+        self.hints = rng.integers(_HINTS, size=(len(self.team_sizes), count))
         self.lead = np.zeros(count, np.int64)
         self.rope = np.zeros(count, np.int64)
         """Pulls by which team 0 is ahead."""

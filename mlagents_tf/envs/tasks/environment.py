@@ -22,7 +22,7 @@ class TaskEnvironment:
     def __init__(self, task: Task, behavior: str, options: Mapping[str, float]) -> None:
         self._task = task
         self._options = options
-        self.specs = {f"{behavior}?team={team}": task.spec for team in range(task.teams)}
+        self.specs = {f"{behavior}?team={team}": task.spec for team in range(len(task.team_sizes))}
         self._parameters: dict[str, Sampler] = {}
         self._areas = np.arange(task.count)
         self._elapsed = np.zeros(task.count, np.int64)
@@ -46,17 +46,12 @@ class TaskEnvironment:
         task = self._task
         reward, terminated = task.act([self._actions.get(name, self._idle) for name in self.specs])
         reward = reward.astype(np.float32)
-        self._elapsed += 1
-        done = terminated if task.time_limit is None else terminated | (self._elapsed >= task.time_limit)
+        done = self._advance(terminated)
         if not done.any():
             return self._running(reward)
 
         (ended,) = done.nonzero()
-        statistics = tuple(
-            Statistic(f"{task.behavior}/{name}", float(value))
-            for name, values in task.statistics(ended).items()
-            for value in values.tolist()
-        )
+        statistics = self._statistics(ended)
         last = self._rows(ended, reward[ended], terminated[ended], ~terminated[ended])
         self._begin(ended)
         reward[ended] = 0
@@ -98,6 +93,19 @@ class TaskEnvironment:
 
     def _world(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self._task).items() if isinstance(value, np.ndarray)}
+
+    def _advance(self, terminated: np.ndarray) -> np.ndarray:
+        """Count a step. Returns [n] whether each area's episode is over, by the time limit too."""
+        self._elapsed += 1
+        limit = self._task.time_limit
+        return terminated if limit is None else terminated | (self._elapsed >= limit)
+
+    def _statistics(self, ended: np.ndarray) -> tuple[Statistic, ...]:
+        return tuple(
+            Statistic(f"{self._task.behavior}/{name}", float(value))
+            for name, values in self._task.statistics(ended).items()
+            for value in values.tolist()
+        )
 
     def _begin(self, areas: np.ndarray) -> None:
         self._elapsed[areas] = 0

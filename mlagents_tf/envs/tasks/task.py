@@ -1,4 +1,4 @@
-"""The rules of a built-in task, for n training areas at once. Each area has one agent per team."""
+"""The rules of a built-in task, for n training areas at once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,8 @@ class Task(ABC):
 
     behavior: ClassVar[str]
     spec: ClassVar[BehaviorSpec]
-    teams: ClassVar[int] = 1
+    team_sizes: ClassVar[tuple[int, ...]] = (1,)
+    """Agents in each area. Only a `GroupTask` has teams of more than one."""
     time_limit: ClassVar[int | None] = None
     options: ClassVar[Mapping[str, Option]] = {}
     """Each is also an environment parameter."""

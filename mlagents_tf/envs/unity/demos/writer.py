@@ -19,13 +19,16 @@ _NAME = "Recording"
 
 
 def record_expert(path: str | Path, environment: TaskEnvironment, decisions: int) -> None:
-    """Write what the scripted policy of a built-in task does. The task must have one agent."""
-    ((name, spec),) = environment.specs.items()
-    report, seen, answers = environment.reset(), [], []
-    for _ in range(decisions):
-        actions = environment.scripted_actions()
-        seen.append(report.steps[name])
-        answers.append(actions[name])
+    """Write what the scripted policy of a built-in task does. As in Unity, one agent is recorded: the first."""
+    name, spec = next(iter(environment.specs.items()))
+    report, seen, answers, recorded = environment.reset(), [], [], 0
+    agent = report.steps[name].agent_id[0]
+    while recorded < decisions:
+        actions, rows = environment.scripted_actions(), report.steps[name]
+        is_answered = rows.agent_id[~rows.done] == agent
+        seen.append(rows.select(rows.agent_id == agent))
+        answers.append([column[is_answered] for column in actions[name]])
+        recorded += is_answered.sum()
         environment.send(actions)
         report = environment.receive()
     steps = reduce(join_steps, seen)

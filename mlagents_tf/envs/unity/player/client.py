@@ -36,7 +36,15 @@ _PACKAGES = {
     (1, 4): "1.8.1-preview",
 }
 _LATEST_PACKAGE = "3.0.0"
-_CAPABILITIES_BY_MINOR = ("base", "concatenated_png", "channel_mapping", "hybrid_actions")
+_CAPABILITIES = {
+    "base": (1, 0),
+    "concatenated_png": (1, 1),
+    "channel_mapping": (1, 2),
+    "hybrid_actions": (1, 3),
+    "variable_length_observation": (1, 5),
+    "multi_agent_groups": (1, 5),
+}
+"""The protocol that brought each."""
 
 logger = logging.getLogger(__name__)
 
@@ -76,8 +84,8 @@ def _shake_hands(
     """The trainer's welcome, and its first command."""
     hello = {"name": "AcademySingleton", "communication_version": protocol.name, "package_version": package}
     request = Envelope(header={"status": CARRY_ON}, output={"hello": hello})
-    if not protocol.is_legacy:
-        for capability in _CAPABILITIES_BY_MINOR[: protocol.number[1] + 1]:
+    for capability, since in _CAPABILITIES.items():
+        if protocol.number >= since:
             setattr(request.output.hello.capabilities, capability, True)
     try:
         first = Envelope.FromString(exchange(request.SerializeToString()))

@@ -13,6 +13,7 @@ from mlagents_tf.core.names import split_team
 from mlagents_tf.core.types import Actions, BehaviorSpec, Statistic, Steps
 from mlagents_tf.envs.base import Environment, Report
 from mlagents_tf.envs.make import make_env
+from mlagents_tf.envs.tasks.groups import GroupEnvironment
 from mlagents_tf.envs.unity.player.episodes import EpisodeLog
 from mlagents_tf.envs.unity.wire.brains import split_action
 from mlagents_tf.envs.unity.wire.messages import Message
@@ -34,10 +35,17 @@ def task_name(task: str) -> str:
 
 def open_task(task: str, seed: int, protocol: Protocol) -> Environment:
     environment = make_env(task_name(task), seed=seed)
-    is_hybrid = any(spec.continuous and spec.branches for spec in environment.specs.values())
-    if is_hybrid and not protocol.has_action_spec:
-        environment.close()
-        raise InputError(f"{task} has hybrid actions, which need --protocol 1.3.0 or later.")
+    specs = environment.specs.values()
+    sensors = [sensor for spec in specs for sensor in spec.sensors]
+    for feature, minor, is_used in (
+        ("agent groups", 5, isinstance(environment, GroupEnvironment)),
+        ("buffer observations", 5, any(sensor.kind == "entities" for sensor in sensors)),
+        ("goal observations", 4, any(sensor.is_goal for sensor in sensors)),
+        ("hybrid actions", 3, any(spec.continuous and spec.branches for spec in specs)),
+    ):
+        if is_used and protocol.number < (1, minor):
+            environment.close()
+            raise InputError(f"{task} has {feature}, which need --protocol 1.{minor}.0 or later.")
     return environment
 
 
@@ -100,12 +108,12 @@ class Behavior:
         masks = [[]] * len(observations) if steps.action_mask.all() else (steps.action_mask == 0).tolist()
         columns = (steps.agent_id, steps.reward, steps.terminated, steps.truncated)
         entries, row = [], 0
-        for blobs, mask, key, reward, terminated, truncated in zip(
-            observations, masks, *(column.tolist() for column in columns)
+        for blobs, mask, group, key, reward, terminated, truncated in zip(
+            observations, masks, _group_fields(steps), *(column.tolist() for column in columns)
         ):
             agent = self._agents.get(key) or self._agents.setdefault(key, _Agent(next(self._stage.ids)))
-            agent.total += reward
-            fields = {"id": agent.id, "reward": reward, "observations": blobs}
+            agent.total += reward + group.get("group_reward", 0)
+            fields = {"id": agent.id, "reward": reward, "observations": blobs, **group}
             if terminated or truncated:
                 entry = self._end(key, agent, fields, truncated)
             else:
@@ -191,6 +199,13 @@ class Behavior:
             offset += size
         agent.bad_actions += is_bad
         return values, choices
+
+
+def _group_fields(steps: Steps) -> list[dict[str, Any]]:
+    if steps.group_id is None or steps.group_reward is None:
+        return [{}] * len(steps.agent_id)
+    pairs = zip(steps.group_id.tolist(), steps.group_reward.tolist())
+    return [{"group_id": group, "group_reward": reward} for group, reward in pairs]
 
 
 Request = dict[Behavior, list[Entry]]
