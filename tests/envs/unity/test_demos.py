@@ -6,9 +6,10 @@ import pytest
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
+from mlagents_tf.envs.tasks.catalog import make_task
 from mlagents_tf.envs.unity.demos import reader as demos
 from mlagents_tf.envs.unity.demos.reader import Demonstration, describe_demonstration, read_demonstrations
-from mlagents_tf.envs.unity.demos.writer import write_demonstration
+from mlagents_tf.envs.unity.demos.writer import record_expert, write_demonstration
 from tests.envs.unity.wire import (
     agent,
     brain,
@@ -16,6 +17,7 @@ from tests.envs.unity.wire import (
     float_observation,
     floats,
     message,
+    packed,
     png,
     png_observation,
 )
@@ -199,3 +201,40 @@ def test_nothing_to_read_and_too_much_to_read_are_refused(tmp_path, save, monkey
     monkeypatch.setattr(demos, "MAX_FILE_BYTES", len(GOOD) - 1)
     with pytest.raises(InputError, match="past the limit"):
         read_demonstrations(save(GOOD))
+
+
+def test_buffer_sensors_and_goals_are_read_and_must_fit(save):
+    tiles = np.arange(6.0).reshape(3, 2)
+    sensors = float_observation([1, 0], (7, 1)), float_observation(tiles, (6, packed([4, 1])))
+    file = save(demo_file(OLD_BRAIN, [pair(agent(1, *sensors), 0.5), pair(agent(1, *sensors, done=True))]))
+
+    (demo,) = read_demonstrations(file)
+
+    assert demo.spec.sensors == (SensorSpec((2,), is_goal=True), SensorSpec((3, 2)))
+    assert [each.tolist() for each in demo.observations] == [[[1, 0]] * 2, [tiles.tolist()] * 2]
+    with pytest.raises(InputError, match=r"buffer sensors \[\(3, 2\)\].*buffer sensors \[\(4, 2\)\]"):
+        read_demonstrations(file, BehaviorSpec((SensorSpec((2,)), SensorSpec((4, 2))), 1))
+
+
+ANSWERS = {
+    "sort": lambda up, tiles: np.where(
+        up[:, :1], tiles.sum(1).argmax(1)[:, None], 5 - tiles.sum(1)[:, ::-1].argmax(1)[:, None]
+    ),
+    "goal": lambda arrow, turns: (arrow @ [1, 1j] * 1j ** turns.argmax(1))[:, None].view(float),
+    "team": lambda view: np.where(view[:, 3], 3, view[:, :3].argmax(1))[:, None],
+    "team-duel": lambda view: view[:, :3].argmax(1)[:, None],
+}
+
+
+@pytest.mark.parametrize("task", ANSWERS)
+def test_the_first_of_many_agents_is_recorded_with_its_answers(tmp_path, task):
+    environment = make_task(f"task:{task}")
+    record_expert(tmp_path / "a.demo", environment, 50)
+
+    demo = read_demonstrations(tmp_path / "a.demo")[0].aligned()
+
+    assert demo.spec == next(iter(environment.specs.values()))
+    assert (~demo.done).sum() == 50 and demo.done.sum() > 3
+    answered = np.flatnonzero(~demo.done[:-1])
+    expected = ANSWERS[task](*(each[answered] for each in demo.observations))
+    np.testing.assert_allclose(np.c_[demo.continuous, demo.discrete][answered], expected, atol=1e-6)

@@ -74,6 +74,25 @@ def test_a_task_is_the_same_over_the_wire_as_in_process(tmp_path, launch, task, 
     assert len(ids) == 4 + (len(episodes) if protocol in ("API-14", "0.15.0") else 0)
 
 
+@pytest.mark.parametrize("task", ["team", "team-duel", "sort", "goal"])
+def test_groups_buffer_sensors_and_goals_are_served_whole(tmp_path, launch, task):
+    remote, local = launch(make_player(tmp_path, task), seed=3), make_env(f"task:{task}", seed=3)
+    expected, served = play(local, 45), play(remote, 45)
+    remote.close()
+
+    assert remote.specs == local.specs
+    returns, totals = [], Counter()
+    for ours, theirs in zip(expected, served):
+        for name, steps in ours.steps.items():
+            fields = slice(1, 6 if steps.group_id is None else None)  # The player numbers agents anew.
+            np.testing.assert_equal(theirs.steps[name][fields], steps[fields])
+            for agent, reward, done in zip(steps.agent_id, steps.total_reward, steps.done):
+                totals[agent] += float(reward)
+                returns += [totals.pop(agent)] if done else []
+    assert any(returns)
+    assert [float(row["return"]) for row in read_episodes(tmp_path)] == pytest.approx(returns, abs=1e-5)
+
+
 @pytest.mark.parametrize("protocol", ["0.15.0", "1.5.0"])
 def test_the_log_agrees_with_the_trainer_under_churn_and_uneven_decisions(tmp_path, launch, protocol):
     switches = "--protocol", protocol, "--churn", 0.01, "--decision-period", 3, "--behavior", "=Hand"
@@ -136,6 +155,9 @@ def test_the_command_serves_gymnasium_from_a_folder_with_any_name(tmp_path, laun
         (["recal"], "recall"),
         (["reach", "--protocol", "2.0.0"], "2.0.0 is unknown"),
         (["reach-hybrid", "--protocol", "0.15.0"], "1.3.0 or later"),
+        (["goal", "--protocol", "1.3.0"], "goal observations, which need --protocol 1.4.0"),
+        (["sort", "--protocol", "1.4.0"], "buffer observations, which need --protocol 1.5.0"),
+        (["team", "--protocol", "1.4.0"], "agent groups, which need --protocol 1.5.0"),
     ],
 )
 def test_the_command_refuses_before_it_writes(tmp_path, capsys, arguments, problem):

@@ -228,6 +228,27 @@ def test_buffer_sensors_and_goals_are_told_by_their_properties_and_type(editor):
     assert (entities.tolist(), goal.tolist()) == ([bullets.tolist()], [[1, 0]])
 
 
+@pytest.mark.parametrize(
+    ("shape", "properties", "observation_type", "kind"),
+    [
+        ([3], [], 0, "vector"),
+        ([3], [0], 2, "vector"),
+        ([3], [1], 3, "vector"),
+        ([3], [2], 0, "vector"),
+        ([4, 5, 3], [0, 0, 0], 0, "image"),
+        ([4, 5, 3], [2, 2, 1], 1, "image"),
+        ([4, 5, 3], [1, 1, 1], 0, "image"),
+    ],
+)
+def test_a_vector_or_an_image_is_taken_with_any_properties(editor, shape, properties, observation_type, kind):
+    sensor = float_observation(np.zeros(shape), (6, packed(properties)), (7, observation_type))
+    environment, _ = editor(step({"A": [agent(0, sensor)]}, [brain("A", 1)]))
+    environment.reset()
+
+    (spec,) = environment.specs["A"].sensors
+    assert (spec.kind, spec.shape, spec.is_goal) == (kind, tuple(shape), observation_type == 1)
+
+
 def test_any_other_matrix_is_refused_by_name(editor):
     entities = float_observation(np.zeros((5, 4)), (6, packed([1, 1])), (8, "Bullets"))
     environment, player = editor(step({"A": [agent(0, entities)]}, [brain("A", 1)]))

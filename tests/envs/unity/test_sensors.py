@@ -111,7 +111,7 @@ def test_stacked_pngs_follow_their_mapping(mapping, sources):
         (png_observation([5, 7, 2], png(picture(0)), (5, packed([0, 0, 2]))), "does not give 2 channels"),
         (png_observation([20000, 20000, 3], png(picture(0))), "limit of 67,108,864 values"),
         (message((1, packed([3])), (4, message((1, floats([1]))))), "holds 1 values"),
-        (message((1, packed([-3]))), "neither a vector's nor an image's"),
+        (message((1, packed([-3]))), "not that of a vector, a buffer sensor or an image"),
     ],
     ids=range(9),
 )

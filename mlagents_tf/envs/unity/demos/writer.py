@@ -19,7 +19,7 @@ _NAME = "Recording"
 
 
 def record_expert(path: str | Path, environment: TaskEnvironment, decisions: int) -> None:
-    """Write what the scripted policy of a built-in task does. As in Unity, one agent is recorded: the first."""
+    """Write what the scripted policy of a built-in task does. Only the first agent is recorded."""
     name, spec = next(iter(environment.specs.items()))
     report, seen, answers, recorded = environment.reset(), [], [], 0
     agent = report.steps[name].agent_id[0]
