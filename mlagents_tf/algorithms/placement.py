@@ -8,7 +8,6 @@ from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.machine import core_count
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine import onednn
-from mlagents_tf.networks.sensor_encoder import ATTENTION_WIDTH
 
 _GPU_WORK = 1e9
 _ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
@@ -36,7 +35,7 @@ def _conditioning_work(spec: PolicySpec) -> float:
     has_hyper = (
         spec.family == "torch" and spec.goal_conditioning == "hyper" and any(s.is_goal for s in sensors)
     )
-    return 5 * entities * ATTENTION_WIDTH**2 + has_hyper * spec.hidden_units**3
+    return 5 * entities * spec.attention_units**2 + has_hyper * spec.hidden_units**3
 
 
 def _camera_work(spec: PolicySpec) -> float:

@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sensors",
         metavar="105,3,84x84x3",
-        help="the agent's sensors in order: each vector's size, each camera's HEIGHTxWIDTHxCHANNELS",
+        help="the agent's sensors in order: each vector's size, each camera's HEIGHTxWIDTHxCHANNELS, "
+        "each buffer sensor's ENTITIESxSIZE; a goal sensor as goal:SIZE",
     )
     parser.add_argument("--behavior", metavar="NAME", help="which behavior, if the run has several")
     parser.add_argument(

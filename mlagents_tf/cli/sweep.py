@@ -111,9 +111,9 @@ def remove_own_run(path: Path) -> None:
     from mlagents_tf.run.storage.configuration import ConfigurationFile
     from mlagents_tf.run.storage.folder import RunFolder
 
-    folder = RunFolder(path, path.parent)
+    folder = RunFolder(path, path.parent, force=True)
     remove_partial_files(folder)
-    remove_run(folder, ConfigurationFile(folder.configuration, resume=False).behaviors)
+    remove_run(folder, ConfigurationFile(folder, resume=False).behaviors)
 
 
 def _overrides(arguments: argparse.Namespace) -> list[str]:

@@ -18,6 +18,8 @@ PLAYER_SHIFT = 32
 """An agent id is `player << PLAYER_SHIFT | id in that player`. A restarted player gets a new number."""
 
 
+ATTENTION_WIDTH = 128
+
 SensorKind = Literal["vector", "entities", "image"]
 _KIND_OF_RANK: dict[int, SensorKind] = {1: "vector", 2: "entities", 3: "image"}
 
@@ -198,6 +200,8 @@ class PolicySpec:
     """The TensorFlow family reads a goal as an ordinary observation, whatever this says."""
     squashes_mean: bool = field(default=True, kw_only=True)
     """A policy that squashes does so with its deterministic action too."""
+    attention_units: int = field(default=ATTENTION_WIDTH, kw_only=True)
+    """The width of the attention over buffer sensors. In ML-Agents 0.24 and 0.25 it was `hidden_units`."""
 
     @property
     def reads_previous_action(self) -> bool:

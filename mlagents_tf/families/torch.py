@@ -97,7 +97,12 @@ class TorchFamily(Family):
         if normalizer is None and spec.normalize and spec.behavior.vector_size:
             normalizer = self.normalizer(store, spec.behavior.vector_size, np.int64)
         return SensorEncoder(
-            store / "encoder", spec.behavior, spec.vis_encode_type, spec.hidden_units, normalizer
+            store / "encoder",
+            spec.behavior,
+            spec.vis_encode_type,
+            spec.hidden_units,
+            normalizer,
+            spec.attention_units,
         )
 
     def _body(

@@ -10,6 +10,7 @@ from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec, State
 
 FILE_NAME = "policy.json"
 FORMAT_VERSION = 2
+_DELETE = "Delete it: the network is then read from the weights."
 
 
 def write_policy_file(folder: Path, spec: PolicySpec, unity_package: str | None) -> None:
@@ -23,7 +24,7 @@ def write_policy_file(folder: Path, spec: PolicySpec, unity_package: str | None)
     write_text(folder / FILE_NAME, json.dumps(content, indent=2) + "\n")
 
 
-def read_policy_file(folder: Path) -> tuple[PolicySpec, str | None] | None:
+def read_policy_file(folder: Path, fix: str = _DELETE) -> tuple[PolicySpec, str | None] | None:
     """The network and the Unity package that it was trained with; None if the folder has no such file."""
     path = folder / FILE_NAME
     if not path.is_file():
@@ -43,6 +44,4 @@ def read_policy_file(folder: Path) -> tuple[PolicySpec, str | None] | None:
             content["squashed"] = content["trainer"] == "sac"
         return PolicySpec(spec, **content), package
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} is damaged ({error!r}). Delete it: the network is then read from the weights."
-        ) from error
+        raise InputError(f"{path} is damaged ({error!r}). {fix}") from error

@@ -1,7 +1,7 @@
 """What every reader returns, whatever the file's format and the network's family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,11 @@ class Source(ABC):
     def weights_for(self, sensors: Sequence[SensorSpec]) -> dict[str, np.ndarray]:
         """The weights as the network of `spec(sensors)` holds them. `sensors` fit."""
         return self.weights
+
+    def weights_like(self, spec: PolicySpec, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+        """For a new run, whose parameters have these shapes by path. Its sensors need not fit."""
+        sensors = spec.behavior.sensors
+        return self.weights if self.mismatch(sensors) else self.weights_for(sensors)
 
     def details(self) -> dict[str, Any]:
         """What `inspect` says beyond the network's settings."""

@@ -18,8 +18,10 @@ from mlagents_tf.formats.onnx_model import Model, read_model
 from mlagents_tf.formats.saved_network import build_network
 from mlagents_tf.formats.signatures import MODEL_SUFFIXES, format_of
 from mlagents_tf.formats.source import Source
+from mlagents_tf.formats.torch.readers import read_torch_checkpoint, read_torch_model
+from mlagents_tf.formats.torch.runs import latest_torch_checkpoint
 
-_ONNX_READERS: dict[str, Callable[[Path, Model], Source]] = {}
+_ONNX_READERS: dict[str, Callable[[Path, Model], Source]] = {"torch": read_torch_model}
 """By `Model.family`."""
 
 
@@ -33,10 +35,12 @@ def _read_onnx(path: Path) -> Source:
 _READERS: dict[str, Callable[[Path], Source]] = {
     "onnx": _read_onnx,
     "graph": read_frozen_graph,
+    "pt": read_torch_checkpoint,
 }
 """By `format_of`."""
 _CHECKPOINT_FINDERS: list[Callable[[Path], Path | None]] = [
     checkpoint_folder,
+    latest_torch_checkpoint,
 ]
 """Given one behavior's folder, each returns the path of its latest checkpoint, or None."""
 

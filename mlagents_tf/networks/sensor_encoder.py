@@ -16,7 +16,6 @@ from mlagents_tf.networks.convolutions import TORCH_STYLE, make_convolutions
 from mlagents_tf.networks.layers import Dense, DenseStack, activate, join
 from mlagents_tf.networks.normalizer import Normalizer
 
-ATTENTION_WIDTH = 128
 FAINTEST_ENTITY = 0.01
 """An entity whose squares sum to less is padding."""
 
@@ -40,7 +39,13 @@ class SensorEncoder:
     """Vectors and encoded images side by side, then, with buffer sensors, attention over all entities."""
 
     def __init__(
-        self, store: Store, behavior: BehaviorSpec, kind: str, width: int, normalizer: Normalizer | None
+        self,
+        store: Store,
+        behavior: BehaviorSpec,
+        kind: str,
+        width: int,
+        normalizer: Normalizer | None,
+        attention_width: int,
     ) -> None:
         self.sensors, self.normalizer = behavior.sensors, normalizer
         self._names = observation_names(behavior)
@@ -58,20 +63,20 @@ class SensorEncoder:
         self.embeddings = {
             index: Embedding(
                 store / f"sensor_{index}",
-                sensor.shape[1] + (ATTENTION_WIDTH if own_size else 0),
-                ATTENTION_WIDTH,
+                sensor.shape[1] + (attention_width if own_size else 0),
+                attention_width,
             )
             for index, sensor in enumerate(self.sensors)
             if sensor.kind == "entities"
         }
-        self.attention = Attention(store / "attention", ATTENTION_WIDTH) if self.embeddings else None
+        self.attention = Attention(store / "attention", attention_width) if self.embeddings else None
         self.self_encoder: DenseStack | None = None
         """Tells each entity what the agent's other sensors see."""
         if self.embeddings:
-            self.output_size += ATTENTION_WIDTH
+            self.output_size += attention_width
         if self.embeddings and own_size:
-            start = embedding_initializer(ATTENTION_WIDTH)
-            self.self_encoder = DenseStack(store / "self_encoder", own_size, ATTENTION_WIDTH, 1, start)
+            start = embedding_initializer(attention_width)
+            self.self_encoder = DenseStack(store / "self_encoder", own_size, attention_width, 1, start)
 
     def __call__(self, batch: Batch) -> Encoded:
         inputs = [batch[name] for name in self._names]
@@ -94,7 +99,7 @@ class SensorEncoder:
         return dict(zip(vectors, tf.split(normalized, sizes, axis=1) if len(sizes) > 1 else [normalized]))
 
     def _entities(self, inputs: list[tf.Tensor], summary: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        """All buffer sensors as one set, [N, entities, ATTENTION_WIDTH]; and which are present."""
+        """All buffer sensors as one set, [N, entities, attention_width]; and which are present."""
         members, present = [], []
         for index, embedding in self.embeddings.items():
             entities = inputs[index]

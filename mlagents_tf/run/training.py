@@ -59,13 +59,13 @@ def train(
     options = RunOptions(resume, force, engine, cpu, lesson, save_freq)
     place = config.checkpoint_settings
     path = run_path(place.results_dir, place.run_id) if run_dir is None else Path(run_dir)
-    folder = RunFolder(path, Path(place.results_dir))
+    folder = RunFolder(path, Path(place.results_dir), force and not resume)
     if resume:
         folder.require_run()
     elif place.inference and not place.initialize_from:
         resume = folder.has_checkpoints()
     if resume and not config.has_file:
-        config = own_configuration(folder.configuration, config)
+        config = own_configuration(folder.last_configuration, config)
     config = config.for_run()
     config.check_usable()
     if isinstance(env, str):
@@ -130,7 +130,8 @@ def _with_image_order(config: Config, saved: str | None, env: Environment | str 
 
 def _make_env(config: Config, folder: RunFolder) -> Environment:
     settings = config.env_settings
-    logs = None if config.checkpoint_settings.inference else folder.logs  # A trainer may be writing there.
+    # With --inference, a trainer may be writing there.
+    logs = None if config.checkpoint_settings.inference else folder.player_logs
     return make_env(
         settings.env_path, seed=settings.seed, settings=settings, engine=config.engine_settings, log_dir=logs
     )

@@ -200,5 +200,5 @@ def test_sensors_parse_to_positive_shapes_or_are_refused(text):
         sensors = parse_sensors(text)
     except InputError:
         return
-    assert all(len(sensor.shape) in (1, 3) and min(sensor.shape) > 0 for sensor in sensors)
+    assert all(len(sensor.shape) in (1, 2, 3) and min(sensor.shape) > 0 for sensor in sensors)
     assert parse_sensors(format_sensors(sensors)) == sensors

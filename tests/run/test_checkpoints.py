@@ -152,7 +152,7 @@ def test_a_resume_never_replaces_a_model_with_an_untrained_one(tmp_path, trained
     (tmp_path / "run/Recall").mkdir(parents=True)
     (tmp_path / "run" / trained).write_bytes(b"trained")
 
-    assert_refused(tmp_path / "run", "holds no TensorFlow checkpoint")
+    assert_refused(tmp_path / "run", "holds no checkpoint of this run|No checkpoint in .* can be read")
 
 
 def test_rates_numerics_and_agents_may_change_on_a_resume(run):

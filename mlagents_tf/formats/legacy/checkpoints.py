@@ -14,16 +14,20 @@ from mlagents_tf.formats.legacy.source import TensorFlowSource
 from mlagents_tf.formats.locate import Location, step_in_name
 from mlagents_tf.formats.policy_file import read_policy_file
 from mlagents_tf.formats.saver import bundle_files, read_tensors
+from mlagents_tf.formats.source import Source
+from mlagents_tf.formats.torch.own_checkpoints import is_own_torch_checkpoint, own_source
 
 logger = logging.getLogger(__name__)
 
 
-def read_frozen_graph(path: Path) -> TensorFlowSource:
+def read_frozen_graph(path: Path) -> Source:
     return read_checkpoint(Location(path.parent, None, path))
 
 
-def read_checkpoint(location: Location) -> TensorFlowSource:
+def read_checkpoint(location: Location) -> Source:
     origin, tensors = _read_tensors(location)
+    if is_own_torch_checkpoint(tensors):
+        return own_source(origin, tensors)
     names = [*tensors, *(_indexed_names(location.prefix) if origin != location.prefix else ())]
     try:
         weights = current_layout(tensors)

@@ -20,6 +20,7 @@ from mlagents_tf.formats.legacy.layouts import (
 from mlagents_tf.formats.legacy.names import numbered
 from mlagents_tf.networks.convolutions import PLAIN_LAYERS, RESIDUAL_FILTERS
 
+_GOAL = "goal:"
 _GRU_CANDIDATE = "lstm_policy/rnn/gru_cell/candidate/bias"
 
 
@@ -59,7 +60,7 @@ class NetworkShape:
         )
 
     def flat_sizes(self, cameras: Sequence[tuple[int, ...]]) -> list[int]:
-        return [_flat_size(self.vis_encode_type, *shape) for shape in cameras]
+        return [flat_size(self.vis_encode_type, *shape) for shape in cameras]
 
     def sensors_with(self, cameras: Sequence[tuple[int, ...]]) -> list[SensorSpec] | None:
         """These cameras, then one vector. None if they do not fit."""
@@ -73,22 +74,24 @@ class NetworkShape:
     def mismatch(self, sensors: Sequence[SensorSpec]) -> str | None:
         """Why the network cannot read `sensors`; None if it can."""
         given = BehaviorSpec(tuple(sensors))
+        if given.shapes("entities"):
+            return "the policy has no buffer sensor, and a camera is HEIGHTxWIDTHxCHANNELS"
         if len(given.cameras) != len(self.channels):
             return f"the policy has {len(self.channels)} camera(s), not {len(given.cameras)}"
         if self.vector_size not in (None, given.vector_size):
             return f"the policy reads {self.vector_size} vector values in all, not {given.vector_size}"
         flat_sizes = self.flat_sizes(given.cameras)
-        for index, (shape, flat_size) in enumerate(zip(given.cameras, flat_sizes)):
+        for index, (shape, size) in enumerate(zip(given.cameras, flat_sizes)):
             if self.channels[index] not in (0, shape[2]):
                 return f"camera {index} has {self.channels[index]} channel(s), not {shape[2]}"
-            if not flat_size or not (self.is_joint or flat_size == self.input_sizes[index]):
+            if not size or not (self.is_joint or size == self.input_sizes[index]):
                 return f"the weights of camera {index} are not those of a {shape[0]} x {shape[1]} image"
         if self.is_joint and (total := sum(flat_sizes) + given.vector_size) != self.input_sizes[0]:
             return f"the policy's first layer reads {self.input_sizes[0]} values, and these give {total}"
         return None
 
 
-def _flat_size(kind: str, height: int, width: int, channels: int) -> int:
+def flat_size(kind: str, height: int, width: int, channels: int) -> int:
     """The values in the last feature map; 0 if the image is too small."""
     sides = [height, width]
     if kind == "resnet":
@@ -156,18 +159,19 @@ def infer_shape(weights: Weights, trainer: str) -> NetworkShape:
 
 
 def parse_sensors(text: str) -> tuple[SensorSpec, ...]:
-    """`105,3,84x84x3`: each vector's size and each camera's height, width and channels."""
+    """`105,goal:3,20x6,84x84x3`: a vector, a goal, a buffer of up to 20 entities, and a camera."""
     sensors = []
     for part in text.split(","):
-        sizes = re.split(r"[xX\N{MULTIPLICATION SIGN}]", part)
-        if len(sizes) not in (1, 3) or not all(re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", n) for n in sizes):
+        is_goal = part.strip().startswith(_GOAL)
+        sizes = re.split(r"[xX\N{MULTIPLICATION SIGN}]", part.strip().removeprefix(_GOAL))
+        if len(sizes) > 3 or not all(re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", n) for n in sizes):
             raise InputError(
-                f"--sensors: {part.strip()!r} is neither a vector's size nor a camera's "
-                "HEIGHTxWIDTHxCHANNELS. List the agent's sensors in order, such as 105,3,84x84x3."
+                f"--sensors: {part.strip()!r} is not a vector's size, a buffer sensor's ENTITIESxSIZE or a "
+                "camera's HEIGHTxWIDTHxCHANNELS. List the agent's sensors in order, such as 105,3,84x84x3."
             )
-        sensors.append(SensorSpec(tuple(int(size) for size in sizes)))
+        sensors.append(SensorSpec(tuple(int(size) for size in sizes), is_goal=is_goal))
     return tuple(sensors)
 
 
 def format_sensors(sensors: Sequence[SensorSpec]) -> str:
-    return ",".join("x".join(map(str, sensor.shape)) for sensor in sensors)
+    return ",".join(_GOAL * sensor.is_goal + "x".join(map(str, sensor.shape)) for sensor in sensors)

@@ -54,11 +54,6 @@ class _Storage:
     values: np.ndarray
 
 
-def is_pt(start: bytes) -> bool:
-    """Whether a file that starts with these bytes (14 or more) is for `read_pt` to read or refuse."""
-    return start.startswith((_ZIP_START, _PLAIN_PICKLE_START))
-
-
 def read_pt(path: Path) -> dict[str, Any]:
     """The root dictionary, in the file's key order. Tensors are read-only arrays, and may share memory."""
     refuse_lfs_pointer(path)

@@ -31,7 +31,10 @@ class SceneRules:
         seed = config.env_settings.seed
         self._lessons = Lessons(config, seed, first_lesson)
         self._self_play = SelfPlay(
-            config, lambda name: manager.behaviors[name].trainer.actor.weights(), generator(seed, "self-play")
+            config,
+            lambda name: manager.behaviors[name].trainer.actor.weights(),
+            generator(seed, "self-play"),
+            saved.torch_run.ratings if saved else None,
         )
         if saved and saved.run_state:
             if not first_lesson:

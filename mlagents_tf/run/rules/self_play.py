@@ -71,9 +71,17 @@ class SelfPlay:
     """
 
     def __init__(
-        self, config: Config, weights_of: Callable[[str], Weights], rng: np.random.Generator
+        self,
+        config: Config,
+        weights_of: Callable[[str], Weights],
+        rng: np.random.Generator,
+        first_ratings: Mapping[str, float] | None = None,
     ) -> None:
-        """`weights_of(behavior)` must return a fresh copy of that policy's weights, normaliser included."""
+        """`weights_of(behavior)` must return a fresh copy of that policy's weights, normaliser included.
+
+        `first_ratings`, by behavior, take the place of `initial_elo`.
+        """
+        self._first_ratings = first_ratings or {}
         self._config = config
         self._weights_of = weights_of
         self._rng = rng
@@ -93,7 +101,8 @@ class SelfPlay:
             return
         if behavior not in self._pools:
             self._settings[behavior] = settings
-            self._pools[behavior] = _SnapshotPool(settings.initial_elo, settings.initial_elo)
+            rating = self._first_ratings.get(behavior, settings.initial_elo)
+            self._pools[behavior] = _SnapshotPool(rating, rating)
             self._pools[behavior].save(self._weights_of(behavior), settings.window)
         pool = self._pools[behavior]
         if team not in pool.teams:

@@ -34,15 +34,23 @@ def remove_run(run: RunFolder, recorded_behaviors: list[str]) -> None:
             and file_name(name) == folder.name
         ):
             names.add(name)
+    last = RunFolder(run.path, run.path.parent)  # With the names that continuing a PyTorch run gave.
     for name in names:
-        _remove_behavior(run.behavior(name), run.model(name))
+        _remove_behavior(run.behavior(name), last.model(name), owns_buffer=not last.continues_torch)
+    if last.continues_torch:
+        last.configuration.unlink(missing_ok=True)
 
 
-def _remove_behavior(folder: Path, model: Path) -> None:
+def _remove_behavior(folder: Path, model: Path, owns_buffer: bool) -> None:
     checkpoints = our_checkpoints(folder)
     paths = [path for path in folder.glob("events.*") if _EVENT_FILE.fullmatch(path.name)]
     if checkpoints or (folder / policy_file.FILE_NAME).exists():  # Until we save, these are another's.
-        names = (LIST_NAME, FROZEN_NAME, legacy_buffer.FILE_NAME, policy_file.FILE_NAME)
+        names = [
+            LIST_NAME,
+            FROZEN_NAME,
+            policy_file.FILE_NAME,
+            *([legacy_buffer.FILE_NAME] if owns_buffer else []),
+        ]
         paths += [model, *filter(None, map(model_path, checkpoints)), *(folder / name for name in names)]
     for path in paths:
         path.unlink(missing_ok=True)

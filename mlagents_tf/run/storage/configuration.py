@@ -14,6 +14,7 @@ from mlagents_tf.config.readers.overrides import PARAMETERS
 from mlagents_tf.config.schema import Config, Section
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import write_text
+from mlagents_tf.run.storage.folder import CONFIGURATION_HEADER, RunFolder
 
 _PLAYER_BLOCKS = ("env_settings", "engine_settings")
 
@@ -46,20 +47,20 @@ def own_configuration(path: Path, given: Config) -> Config:
 class ConfigurationFile:
     """Reads what an earlier launch recorded at once."""
 
-    def __init__(self, path: Path, resume: bool) -> None:
-        self._path, self._resume = path, resume
+    def __init__(self, folder: RunFolder, resume: bool) -> None:
+        self._path, self._resume = folder.configuration, resume
         self._recorded: Config | None = None
         self._written: dict[str, Any] = {}
         self._unseen: dict[str, Section] = {}
         """The earlier launch's sections, until their behaviors appear."""
-        if path.exists():
-            self._read()
+        if folder.last_configuration.exists():
+            self._read(folder.last_configuration)
 
-    def _read(self) -> None:
+    def _read(self, path: Path) -> None:
         loader = logging.getLogger(load_config.__module__)
         was_disabled, loader.disabled = loader.disabled, True  # Its warnings are not about this launch.
         try:
-            self._recorded = load_config(self._path)
+            self._recorded = load_config(path)
         except InputError as error:
             if self._resume:
                 logger.warning("Cannot tell which settings this resume changes. %s", error)
@@ -96,7 +97,7 @@ class ConfigurationFile:
             for change in changes:
                 logger.info("This resume changes %s.", change)
         document = dump_config(config, names) | {"behaviors": now["behaviors"]}
-        write_text(self._path, f"# Written by mlagents-tf {__version__}\n{as_yaml(document)}")
+        write_text(self._path, f"{CONFIGURATION_HEADER} {__version__}\n{as_yaml(document)}")
         self._written = now
 
 

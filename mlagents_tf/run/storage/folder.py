@@ -8,7 +8,10 @@ from filelock import FileLock, Timeout
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name
+from mlagents_tf.formats.torch.runs import torch_checkpoints
 
+CONFIGURATION_HEADER = "# Written by mlagents-tf"
+_CONTINUED = "continued"
 _LOCK_NAME = "trainer.lock"
 
 
@@ -28,13 +31,33 @@ def checkpoint_folders(run: Path) -> list[Path]:
     return sorted({path.parent for path in (*run.glob("*/checkpoint"), *run.glob("*/[!.]*.index"))})
 
 
+def torch_folders(run: Path) -> list[Path]:
+    """Those with checkpoints of the PyTorch build."""
+    return sorted(filter(torch_checkpoints, {path.parent for path in run.glob("*/*.pt")}))
+
+
+def _is_torch_run(run: Path) -> bool:
+    """The PyTorch build began it, and --force has not since begun another in its place."""
+    if (run / f"configuration.{_CONTINUED}.yaml").exists():
+        return True
+    with suppress(OSError):
+        if (run / "configuration.yaml").read_bytes().startswith(CONFIGURATION_HEADER.encode()):
+            return False
+    return bool(torch_folders(run))
+
+
 class RunFolder:
     """A `path` outside `results_dir` is taken as a run in its own parent folder."""
 
-    def __init__(self, path: Path, results_dir: Path) -> None:
+    def __init__(self, path: Path, results_dir: Path, force: bool = False) -> None:
         self.path = path
+        self.continues_torch = not force and _is_torch_run(path)
+        """Our files then have other names than the PyTorch build's, so that none of those is replaced."""
+        self._infix = f".{_CONTINUED}" if self.continues_torch else ""
         self.logs = path / "run_logs"
-        self.configuration = path / "configuration.yaml"
+        self.player_logs = self.logs / _CONTINUED if self.continues_torch else self.logs
+        self.configuration = path / f"configuration{self._infix}.yaml"
+        """Where this launch records its settings."""
         self.has_begun = False
         """This launch has written in the folder."""
         self._results = results_dir if results_dir.absolute() in path.absolute().parents else path.parent
@@ -47,7 +70,15 @@ class RunFolder:
         return self.path / file_name(name)
 
     def model(self, name: str) -> Path:
-        return self.path / f"{file_name(name)}.onnx"
+        return self.path / f"{file_name(name)}{self._infix}.onnx"
+
+    @property
+    def last_configuration(self) -> Path:
+        """Where the previous launch recorded its settings, if there was one."""
+        return self.configuration if self.configuration.exists() else self.path / "configuration.yaml"
+
+    def torch_folders(self) -> list[Path]:
+        return torch_folders(self.path) if self.continues_torch else []
 
     def counterparts(self, run_id: str) -> list[Path]:
         """Where another run may be: in the results, beside this one, in `models/`, or at that path."""
@@ -64,7 +95,7 @@ class RunFolder:
         return [folder for run in self._in_models(self._run_id) for folder in checkpoint_folders(run)]
 
     def has_checkpoints(self) -> bool:
-        return bool(checkpoint_folders(self.path) or self.legacy_folders())
+        return bool(checkpoint_folders(self.path) or self.torch_folders() or self.legacy_folders())
 
     def require_run(self) -> None:
         """A run that was killed before its first checkpoint counts, and starts again."""
@@ -75,7 +106,7 @@ class RunFolder:
             )
 
     def require_unused(self) -> None:
-        if self.configuration.exists() or checkpoint_folders(self.path):
+        if self.last_configuration.exists() or checkpoint_folders(self.path) or self.continues_torch:
             raise InputError(
                 f"{self.path} already holds a run. Pass --resume to continue it, or another --run-id to "
                 "keep it. --force deletes it."
@@ -83,19 +114,21 @@ class RunFolder:
 
     def refuse_model_without_checkpoint(self, name: str) -> None:
         """For a behavior that a resumed run would start from nothing."""
-        if trained := [*filter(Path.exists, [self.model(name)]), *self.behavior(name).glob("*.pt")]:
+        models = [self.model(name), self.path / f"{file_name(name)}.onnx"]
+        if trained := [*filter(Path.exists, models), *self.behavior(name).glob("*.pt")]:
             raise InputError(
-                f"Cannot resume {name}: {self.behavior(name)} holds no TensorFlow checkpoint, and an "
+                f"Cannot resume {name}: {self.behavior(name)} holds no checkpoint of this run, and an "
                 f"untrained model would take the place of {trained[0]}. Restore the folder from a copy, "
-                "or start a new run under another --run-id."
+                f"or start a new run from that file: another --run-id, and --initialize-from {trained[0]}"
             )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system releases the lock when its holder dies, so a killed run leaves nothing to clean up."""
+        folders = self.player_logs, self.logs, self.path
         try:
-            made = [folder for folder in (self.logs, self.path) if not folder.exists()]
-            self.logs.mkdir(parents=True, exist_ok=True)
+            made = [folder for folder in dict.fromkeys(folders) if not folder.exists()]
+            self.player_logs.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.logs / _LOCK_NAME).acquire(timeout=0)
         except Timeout as error:
             raise InputError(

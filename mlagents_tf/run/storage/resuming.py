@@ -32,6 +32,7 @@ from mlagents_tf.run.storage.compatibility import (
 )
 from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders
 from mlagents_tf.run.storage.migration import migrated_behavior
+from mlagents_tf.run.storage.torch_runs import TorchRun
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,10 @@ class SavedRun:
             if name is not None and file_name(name) == key:
                 self._checkpoints[key] = self._read(path, name)
         self._take_earlier_if_exact()
+        unsaved = _by_behavior(folder.torch_folders()).items()
+        self.torch_run = TorchRun({k: v for k, v in unsaved if k not in self._folders}, folder.logs, config)
+        for name in named.values():
+            self.torch_run.checkpoint(name)
 
         states = [each.state for each in self._checkpoints.values() if each.state]
         self.run_state: State | None = max(
@@ -60,15 +65,18 @@ class SavedRun:
         """What the newest checkpoint knows of the whole run."""
         self.is_consistent = len({state["run"]["saves"] for state in states}) <= 1
         """Every behavior was saved at the same moment."""
-        self.legacy_lessons = read_lesson_numbers(folder.logs) if self._folders and not states else {}
+        is_official = bool(self._folders or self.torch_run.folders) and not states
+        self.legacy_lessons = read_lesson_numbers(folder.logs) if is_official else {}
         self.continues_models = (
-            self.run_state.get("continues_models", False) if self.run_state else not self._checkpoints
+            self.run_state.get("continues_models", False)
+            if self.run_state
+            else not (self._checkpoints or self.torch_run.folders)
         ) and bool(folder.legacy_folders())
         """The run began in an old `models/ID`, where a late behavior may still have its checkpoint."""
         if self.continues_models:
             self._folders = _by_behavior(folder.legacy_folders()) | self._folders
         self.uncompressed_order = self._uncompressed_order()
-        """How the run has read uncompressed images, if this trainer saved it."""
+        """How the run has read uncompressed images, if that is known."""
 
     def _read(self, folder: Path, name: str) -> Checkpoint:
         checkpoint = newest_checkpoint(folder)
@@ -103,8 +111,8 @@ class SavedRun:
             self._checkpoints = earlier
 
     def _uncompressed_order(self) -> str | None:
-        if self.run_state is None:
-            return None
+        if self.run_state is None:  # The PyTorch build reads an image in the order that it declares.
+            return "declared" if self.torch_run.folders else None
         if "uncompressed_order" in self.run_state:
             return str(self.run_state["uncompressed_order"])
         return "declared" if any(map(_may_have_misread_images, self._checkpoints.values())) else "auto"

@@ -13,7 +13,7 @@ from mlagents_tf.formats.sources import read_source
 from mlagents_tf.run.storage.checkpoint_files import index_path
 from mlagents_tf.run.storage.cleanup import remove_partial_files, remove_run
 from mlagents_tf.run.storage.configuration import ConfigurationFile
-from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders
+from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders, torch_folders
 from mlagents_tf.run.storage.resuming import SavedRun
 from mlagents_tf.run.storage.warm_start import warm_start
 
@@ -26,7 +26,7 @@ class RunStorage:
     def __init__(self, folder: RunFolder, config: Config, resume: bool, force: bool) -> None:
         self.folder, self._place, self._force = folder, config.checkpoint_settings, force
         self._config = config
-        self._configuration = ConfigurationFile(folder.configuration, resume)
+        self._configuration = ConfigurationFile(folder, resume)
         self.saved = SavedRun(folder, config, self._configuration.behaviors) if resume else None
         self.resumed: set[str] = set()
         """The behaviors that `restore` has found a checkpoint for."""
@@ -42,7 +42,7 @@ class RunStorage:
 
     def settle_family(self, name: str) -> None:
         """Give the behavior's settings the family of the weights that `restore` will find, if any."""
-        if self.saved and self.saved.checkpoint(name):
+        if self.saved and (self.saved.checkpoint(name) or self.saved.torch_run.checkpoint(name)):
             return
         settings = self._config.peek(name)
         if settings and (path := self._initial_weights(name, settings.init_path)):
@@ -51,6 +51,9 @@ class RunStorage:
 
     def restore(self, name: str, trainer: Trainer) -> State | None:
         """Give a new trainer its checkpoint or its initial weights. Returns any saved `Behavior.state()`."""
+        if self.saved and self.saved.torch_run.restore(name, trainer):
+            self.resumed.add(name)
+            return None
         if self.saved and (checkpoint := self.saved.restore(name, trainer)):
             self.resumed.add(name)
             return checkpoint.state["behavior"] if checkpoint.state else None
@@ -81,7 +84,7 @@ class RunStorage:
         runs = self.folder.counterparts(run_id)
         run = next(filter(_exists, runs), None)
         if name:
-            folders = checkpoint_folders(run) if run else []
+            folders = [*checkpoint_folders(run), *torch_folders(run)] if run else []
             own = [each for each in folders if split_team(each.name)[0] == file_name(behavior)]
             places = [folder / name for folder in (*own, *([run] if run else []), Path())]
             if found := next(filter(_exists, places), None):

@@ -22,17 +22,21 @@ def warm_start(trainer: Trainer, name: str, path: Path) -> None:
     spec, parameters = trainer.actor.spec, trainer.session.parameters
     source = read_source(path, name)
     changed_sensors = source.mismatch(spec.behavior.sensors)
-    weights = source.weights if changed_sensors else with_sensors(source, spec.behavior.sensors).weights
+    if not changed_sensors:
+        with_sensors(source, spec.behavior.sensors)  # Refuses what is not a stock policy.
+    weights = source.weights_like(spec, {each: place.shape for each, place in parameters.places.items()})
     names = checkpoint_names(spec, parameters.places)
     own = [each for each in parameters.places if each.startswith(f"{POLICY}/")]
-    others = [each for each in parameters.paths("weight") if each not in own]
+    # The torch family's critics and signals have state of their own, such as normalisers.
+    rest = parameters.paths("weight", "state") if spec.family == "torch" else parameters.paths("weight")
+    others = [each for each in rest if each not in own and not each.startswith("adam/")]
     fresh = {
         _layer(each)
         for each in (*own, *others)
         if names[each] not in weights or np.shape(weights[names[each]]) != parameters.places[each].shape
     }
     fresh_in_policy = [layer for layer in dict.fromkeys(map(_layer, own)) if layer in fresh]
-    faults = list(_differences(source, spec))
+    faults = list(differences(source, spec))
     if not faults and fresh_in_policy and not changed_sensors:
         faults = [f"its {fresh_in_policy[0]} is missing or has another shape"]
     if faults:
@@ -63,7 +67,7 @@ def _layer(path: str) -> str:
     return layer if last in ("kernel", "bias", "count", "mean", "squares") else path
 
 
-def _differences(source: Source, spec: PolicySpec) -> Iterator[str]:
+def differences(source: Source, spec: PolicySpec) -> Iterator[str]:
     """Under the config's names. A setting that shapes nothing on either side is left out."""
     saved, behavior = source.spec(()), spec.behavior
     pairs: dict[str, tuple[object, object]] = {
