@@ -90,22 +90,19 @@ class Config:
 
     def for_late_behavior(self, name: str) -> BehaviorSettings:
         """Like `for_behavior`, but a run that is under way does not end for the lack of a section."""
-        section = self._current(name)
+        section = self.section(name)
         self._announce(section)
         if section.settings is None:
             raise refusal(section.problems)
         return section.settings
 
-    def peek(self, name: str) -> BehaviorSettings | None:
-        """The settings as they stand, with no message. None if the section is broken."""
-        return self._current(name).settings
+    def section(self, name: str) -> Section:
+        """The one that the behavior would use as things stand, even if broken. It logs nothing."""
+        return self._chosen.get(name) or self._section(name) or self.defaults
 
     def for_run(self) -> "Config":
         """A copy for one run, which `use_family` and `suggest_torch` may then change."""
         return dataclasses.replace(self, _chosen={})
-
-    def leaves_family_open(self, name: str) -> bool:
-        return self._current(name).other_family is not None
 
     def use_family(self, name: str, family: str, reason: str) -> None:
         """From now on, the behavior's settings have this family's numerics and defaults.
@@ -116,11 +113,11 @@ class Config:
         Raises:
             ConfigError: if the config, or an earlier call, asks for the other family.
         """
-        self._chosen[name] = self._current(name).fixed_to(family, reason)
+        self._chosen[name] = self.section(name).fixed_to(family, reason)
 
     def suggest_torch(self, name: str, sign: str) -> None:
         """Give the reason for the behavior's one line that points to the PyTorch build's numerics."""
-        self._chosen[name] = dataclasses.replace(self._current(name), sign_of_torch=sign)
+        self._chosen[name] = dataclasses.replace(self.section(name), sign_of_torch=sign)
 
     def check_usable(self) -> None:
         """Call before a player starts. Raises if no behavior could train; else warns of broken sections."""
@@ -146,9 +143,6 @@ class Config:
     def _written_sections(self) -> dict[str, Section]:
         defaults = {"the defaults": self.defaults} if self.has_defaults or not self.sections else {}
         return self.sections | defaults
-
-    def _current(self, name: str) -> Section:
-        return self._chosen.get(name) or self._section(name) or self.defaults
 
     def _announce(self, section: Section) -> None:
         for level, line in section.messages():

@@ -76,7 +76,7 @@ class Section:
         elif self.settings.numerics == "corrected":
             fix = "Set `family: tensorflow`"
         else:
-            fix = "Set `numerics: legacy`"
+            fix = "Set `numerics` to `legacy` or `corrected`"
         return (
             f"The {family} family of networks is needed, because {reason}. But {self.fixed_by}, "
             f"which means the {self.settings.switches.family} family. {fix}. "

@@ -67,6 +67,7 @@ def test_a_run_from_before_shared_critics_keeps_its_own_critic(tmp_path, numeric
     assert recorded(tmp_path) == (("0.23", None) if numerics == "null" else ("corrected", "tensorflow"))
     assert "resuming from" in log.text
     assert ": torch`, because" not in log.text
+    assert log.text.count("This resume changes") == 1
 
 
 def test_a_goal_selects_the_torch_family_only_for_a_new_run(tmp_path):

@@ -12,7 +12,7 @@ SHARED_CRITIC = ("hyperparameters", "shared_critic")
 
 _SCHEDULES = (("hyperparameters", "beta_schedule"), ("hyperparameters", "epsilon_schedule"))
 _LEARNED_SIGNALS = [name for name, kind in SIGNALS.items() if "encoding_size" in field_names(kind)]
-_TORCH_KEYS = (
+TORCH_KEYS = (
     *_SCHEDULES,
     SHARED_CRITIC,
     ("network_settings", "goal_conditioning_type"),
@@ -43,7 +43,7 @@ def sign_of_torch(raw: RawSettings) -> str | None:
     if raw.flat or raw.get(NUMERICS) is not None:
         return None
     found = [keys for keys, value in _TORCH_VALUES.items() if word(raw, keys) == value]
-    found += [keys for keys in _TORCH_KEYS if _is_written(raw, keys)]
+    found += [keys for keys in TORCH_KEYS if _is_written(raw, keys)]
     return next((raw.origin(keys).place for keys in found if not raw.is_flag(keys)), None)
 
 

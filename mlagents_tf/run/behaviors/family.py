@@ -8,10 +8,10 @@ def choose_settings(config: Config, name: str, spec: BehaviorSpec) -> BehaviorSe
     """Saved weights have the first say, so `use_family` must already have been called for them."""
     if spec.shapes("entities"):
         config.use_family(name, "torch", f"{name} has a buffer sensor")
-    settings = config.peek(name)
+    settings = config.section(name).settings
     has_goal = any(sensor.is_goal for sensor in spec.sensors)
     if settings and has_goal and settings.network_settings.goal_conditioning_type == "hyper":
-        if settings.numerics == "corrected" and config.leaves_family_open(name):
+        if settings.numerics == "corrected" and config.section(name).other_family:
             config.use_family(name, "torch", f"{name} has a goal sensor")
         elif settings.switches.family != "torch":
             config.suggest_torch(name, f"{name} has a goal sensor that is read as an ordinary one")

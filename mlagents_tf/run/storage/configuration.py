@@ -82,9 +82,10 @@ class ConfigurationFile:
         names = list(behaviors)
         earlier, now = self._written.get("behaviors", {}), _document(config, names)
         for name in self._unseen.keys() & names:  # A file need not name the family it trained in.
-            section = self._unseen.pop(name).in_family(config.for_late_behavior(name).switches.family)
+            settings = config.for_late_behavior(name)
+            section = self._unseen.pop(name).in_family(settings.switches.family)
             if section and section.settings:
-                earlier[name] = dump_behavior(section.settings)
+                earlier[name] = dump_behavior(section.settings) | {"family": settings.family}
         now["behaviors"] = earlier | now["behaviors"]
         if self._written:
             changes = [

@@ -44,7 +44,7 @@ class RunStorage:
         """Give the behavior's settings the family of the weights that `restore` will find, if any."""
         if self.saved and (self.saved.checkpoint(name) or self.saved.torch_run.checkpoint(name)):
             return
-        settings = self._config.peek(name)
+        settings = self._config.section(name).settings
         if settings and (path := self._initial_weights(name, settings.init_path)):
             family = read_source(path, name).spec(()).family
             self._config.use_family(name, family, f"{name} starts from {path}")
