@@ -13,6 +13,7 @@ from mlagents_tf.tools.compare.curves import LoggedRun, resumed_step
 from mlagents_tf.tools.compare.duplicates import join_continuations, without_copies
 from mlagents_tf.tools.compare.early_stops import early_stops, holds, split_off_short_runs
 from mlagents_tf.tools.compare.folders import find_runs, no_reward_error
+from mlagents_tf.tools.compare.group_rewards import with_group_rewards
 from mlagents_tf.tools.compare.results import Comparison, SeedGroup
 from mlagents_tf.tools.compare.settings import differences
 from mlagents_tf.tools.compare.statistics import Judgement, judge
@@ -59,6 +60,7 @@ def compare_runs(
     notes: list[str] = []
     sides = [_read(baseline, "baseline", notes), _read(candidate, "candidate", notes)]
     sides = _on_one_axis(_of_one_behavior(sides, behavior, notes), agents, notes)
+    sides = with_group_rewards(sides, notes)
     scored, left_out = zip(*(split_off_short_runs(side, notes) for side in sides))
     end = _common_end([*scored[0], *scored[1]], notes)
     scored = tuple(_begun_by(end, runs, notes) for runs in scored)

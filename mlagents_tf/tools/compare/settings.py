@@ -90,6 +90,9 @@ def _text(settings: Mapping[str, Any], name: str) -> str:
         name = "steps_per_update"
     if name == "reward_signal_num_update" and name not in settings:
         name = "num_update"
+    if name.endswith(".encoding_size"):  # From 0.25 on, the network's width takes its place.
+        width = name.replace("encoding_size", "network_settings.hidden_units")
+        name = width if width in settings else name
     value = settings.get(name, _IMPLIED.get(name, "not set"))
     if isinstance(value, bool):
         return str(value).lower()

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.tools.sweep.trainers import OfficialTrainer
-from mlagents_tf.tools.sweep.translation import settings_in_use, translate
+from mlagents_tf.tools.sweep.translation import settings_in_use, spelled_out, translate
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,8 @@ class Experiment:
     """None means mlagents_tf's own `train`."""
     env: str
     files: dict[str, str]
+    recorded_files: dict[str, str]
+    """What a rerun must match."""
     flags: list[str]
     num_envs: int
     max_steps: dict[str | None, int]
@@ -65,6 +67,7 @@ def make_experiment(
         trainer=trainer,
         env=env if is_built_in(env) else str(Path(env).absolute()),
         files=translation.files,
+        recorded_files=translation.files if trainer else spelled_out(config, behaviors),
         flags=translation.flags,
         num_envs=config.env_settings.num_envs,
         max_steps=max_steps,

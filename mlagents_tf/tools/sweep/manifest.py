@@ -31,7 +31,7 @@ class Manifest:
         identity = {
             "trainer": trainer,
             "env": experiment.env,
-            "config": experiment.files,
+            "config": experiment.recorded_files,
             "flags": experiment.flags,
         }
         self._content: dict[str, Any] = {"version": FORMAT_VERSION, **identity, "seeds": {}}

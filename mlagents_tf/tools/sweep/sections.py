@@ -9,6 +9,8 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.tools.sweep.trainers import Release
 
 FIRST_NESTED = (0, 17)
+_FIRST_WITHOUT_TENSORFLOW = (0, 24)
+_FIRST_POCA = (0, 25)
 _ENCODERS_SINCE = {"match3": (0, 20), "fully_connected": (0, 27)}
 
 
@@ -36,7 +38,17 @@ def translate_section(
 ) -> tuple[dict[str, Any], list[str]]:
     """The section and its warnings. `agents` act in each exchange with the players."""
     target, section = _ReleaseFilter(release), dump_behavior(settings)
-    target.drop(section, "numerics", "0.15", "0.23")
+    if settings.trainer_type == "poca":
+        if release < _FIRST_POCA:
+            raise InputError(
+                f"ML-Agents {release[0]}.{release[1]} has no poca. Give --trainer 0.25 or later, "
+                "or name another section with --behavior."
+            )
+        del section["hyperparameters"]["shared_critic"]
+    target.drop(
+        section, "numerics", "0.15", "0.23", *(["torch"] if release >= _FIRST_WITHOUT_TENSORFLOW else [])
+    )
+    section.pop("family", None)  # It matters only to corrected numerics, which have their warning.
     target.drop(section, "corrections", {})
     target.drop(section, "overlap_updates", False)
     target.drop(section, "even_checkpoints", True, False)  # Loading has folded it into checkpoint_interval.

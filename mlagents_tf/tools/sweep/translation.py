@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from mlagents_tf.config.dump import as_yaml, dump_config
 from mlagents_tf.config.schema import BehaviorSettings, Config
+from mlagents_tf.tools.sweep.own_config import own_document
 from mlagents_tf.tools.sweep.parameters import modern_parameters, old_parameter_files
 from mlagents_tf.tools.sweep.sections import FIRST_NESTED, translate_section
 from mlagents_tf.tools.sweep.trainers import Release
@@ -48,7 +49,7 @@ def translate(
         behaviors: those of the scene, if known. Otherwise every section is translated.
     """
     if release is None:
-        return Translation({CONFIG_FILE: _yaml(dump_config(config, behaviors or None))}, [], [])
+        return Translation({CONFIG_FILE: _yaml(own_document(config, behaviors))}, [], [])
     per_exchange = agents and agents * config.env_settings.num_envs
     sections, warnings = _sections(config, release, per_exchange, behaviors)
     default = sections.pop(None, None)
@@ -73,6 +74,11 @@ def translate(
         flags,
         [f"For {name}, {warning}." for warning in warnings],
     )
+
+
+def spelled_out(config: Config, behaviors: Sequence[str]) -> dict[str, str]:
+    """This trainer's files with every default filled in, as `sweep.json` records them."""
+    return {CONFIG_FILE: _yaml(dump_config(config, behaviors or None))}
 
 
 def _yaml(document: dict[str, Any]) -> str:

@@ -148,3 +148,43 @@ def test_a_resampling_interval_is_lost_on_later_releases():
     assert "resampling_interval" not in parameters["mass"]["sampler_parameters"]
     assert [lesson["value"] for lesson in parameters["height"]["curriculum"]] == [1, 3]
     assert result.warnings == ["For ML-Agents 1.1, the resampling interval of mass cannot be carried over."]
+
+
+def test_poca_is_carried_over_to_the_releases_that_have_it():
+    text = "behaviors: {A: {trainer_type: poca, network_settings: {memory: {}}, reward_signals: {rnd: {}}}}"
+    result, warnings = section(text, TORCH)
+
+    assert (result["trainer_type"], warnings) == ("poca", [])
+    assert not {"numerics", "family", "shared_critic"} & {*result, *result["hyperparameters"]}
+    assert result["reward_signals"]["rnd"]["network_settings"]["hidden_units"] == 128
+    with pytest.raises(InputError, match=r"0\.23 has no poca"):
+        section(text, LAST_TF)
+
+
+def test_a_shared_critic_and_torch_numerics_are_lost_on_the_tensorflow_releases():
+    text = "behaviors: {A: {hyperparameters: {shared_critic: true}}}"
+    result, warnings = section(text, TORCH)
+
+    assert (result["hyperparameters"]["shared_critic"], warnings) == (True, [])
+    assert [line.split()[3] for line in section(text, LAST_TF)[1]] == ["numerics:", "shared_critic:"]
+    assert "family" not in section("behaviors: {A: {numerics: corrected, family: torch}}", TORCH)[0]
+
+
+@pytest.mark.parametrize("name", ["A", "B", "Other"])
+@pytest.mark.parametrize("numerics", ["null", "corrected"])
+def test_a_scene_can_still_select_the_torch_family_in_our_own_seeds(name, numerics, caplog):
+    text = f"""
+    default_settings: {{numerics: {numerics}, reward_signals: {{curiosity: {{}}}}}}
+    behaviors:
+      A:
+        network_settings: {{memory: {{}}}}
+        reward_signals: {{gail: {{demo_path: /a, encoding_size: 64}}}}
+      B: {{trainer_type: sac}}"""
+    given = config_from_mapping(yaml.safe_load(text))
+    back = config_from_mapping(translated(text, None)[0][CONFIG_FILE])
+
+    assert back.for_behavior(name) == given.for_behavior(name)
+    assert not caplog.messages
+    for config in (given, back):
+        config.use_family(name, "torch", "of a buffer sensor")
+    assert back.for_behavior(name) == given.for_behavior(name)
