@@ -25,7 +25,8 @@ Every key of a `behaviors:` file. [Configs](configs.md) says how files are merge
 """
 BLOCKS: dict[str, type] = {
     "A section of `behaviors`, or `default_settings`": behavior.BehaviorSettings,
-    **{f"`hyperparameters` of `{name}`": kind for name, kind in behavior.TRAINERS.items()},
+    "`hyperparameters` of `ppo` and `poca`": behavior.PPOSettings,
+    "`hyperparameters` of `sac`": behavior.SACSettings,
     "`network_settings`": behavior.NetworkSettings,
     "`network_settings.memory`": behavior.MemorySettings,
     **{f"`reward_signals.{name}`": kind for name, kind in behavior.SIGNALS.items()},
@@ -101,7 +102,11 @@ def page() -> str:
     lines = [INTRODUCTION]
     for title, kind in BLOCKS.items():
         lines += [f"## {title}\n", f"{inspect.getdoc(kind)}\n", *block_table(kind), ""]
-    lines += ["## `corrections`\n", "A defect's number stands for each of its switches.\n"]
+    lines += ["## `corrections`\n", "A defect's number stands for each of its switches."]
+    lines += [
+        "D is a [legacy defect](reproducing.md#the-defects-kept), "
+        "and T [one of 1.1.0](torch.md#defects-kept).\n"
+    ]
     lines += [*corrections_table(), "", "## Flat names\n"]
     lines += ["A flat section holds the keys of `hyperparameters`, `network_settings` and `memory` directly."]
     lines += ["These have other names:\n", *flat_table(), ""]
