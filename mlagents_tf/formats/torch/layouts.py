@@ -160,7 +160,7 @@ def _moved_processors(
     def places(sensors: Sequence[SensorSpec], is_camera: bool) -> list[str]:
         return [f"{prefix}{index}." for index, sensor in enumerate(sensors) if sensor.is_camera == is_camera]
 
-    moved = {}
+    moved: Module = {}
     for old, new in zip(places(saved, True), places(sensors, True)):
         moved |= {new + key.removeprefix(old): value for key, value in module.items() if key.startswith(old)}
     ends = list(accumulate(sensor.shape[0] for sensor in sensors if not sensor.is_camera))
