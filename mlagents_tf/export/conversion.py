@@ -1,7 +1,6 @@
 """A TensorFlow graph to ONNX through tf2onnx, with the nodes that it cannot write in Unity's form."""
 
-from collections.abc import Sequence
-from graphlib import TopologicalSorter
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,13 @@ from tf2onnx.tfonnx import process_tf_graph
 
 from mlagents_tf import __version__
 from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.export.cleanup import fuse_dense_layers, in_order, is_dropped, simplify
 from mlagents_tf.formats.legacy.frozen import extract_sub_graph
-from mlagents_tf.formats.onnx_model import attribute
 
 OPSET = 9
 _IR_VERSION = 4
 # tf2onnx's other optimizers would merge outputs that must stay apart, or only cost time.
 _OPTIMIZERS = {"constants": optimizer.ConstFoldOptimizer}
-# tf2onnx wraps each convolution and pool in Transposes, to channels first and back. Only elementwise ops lie
-# between those layers, so dropping every Transpose leaves images channels first throughout, as Unity needs.
-_DROPPED_OPS = ("Identity", "Transpose")
 
 Shape = Sequence[int | None]
 
@@ -30,8 +26,9 @@ Shape = Sequence[int | None]
 class ModelBuilder:
     """Collects an ONNX model's inputs, nodes and outputs. Use it in `runtime.graph`, then `convert`."""
 
-    def __init__(self, session: GraphSession) -> None:
-        self._session = session
+    def __init__(self, session: GraphSession, weight_names: Collection[str] = ()) -> None:
+        """`weight_names` are ops of the graph. What is folded from one is named `WEIGHT/OP` in the model."""
+        self._session, self._weight_names = session, weight_names
         self._inputs: dict[str, tf.Tensor] = {}
         self._onnx_nodes: list[onnx.NodeProto] = []
         self._initializers: list[onnx.TensorProto] = []
@@ -42,6 +39,10 @@ class ModelBuilder:
         """Declare a float32 input of shape [batch, *shape]."""
         self._inputs[name] = tf.compat.v1.placeholder(tf.float32, (None, *shape), name)
         return self._inputs[name]
+
+    def value(self, constant: tf.Tensor) -> np.ndarray:
+        """Of a tensor that depends on no input."""
+        return self._session.tf_session.run(constant)
 
     def add_multi_output_node(
         self,
@@ -80,11 +81,13 @@ class ModelBuilder:
         written = {tensor.name for tensor in self._initializers} | {""}
         wanted = [name for node in self._onnx_nodes for name in node.input if name not in written]
         converted = _convert(self._session, [*wanted, *(tensor.name for tensor in self.outputs.values())])
+        self._name_weights(converted)
         initializers = {tensor.name: tensor for tensor in (*converted.initializer, *self._initializers)}
         nodes = self._name_ports([*converted.node, *self._onnx_nodes])
         for node in nodes:
-            _simplify(node, initializers)
-        nodes = _fuse_dense_layers(nodes)
+            simplify(node, initializers)
+        ops = self._session.graph.get_operations()
+        nodes = fuse_dense_layers(nodes, {op.outputs[0].name for op in ops if op.type == "MatMul"})
         nodes += [
             helper.make_node("Constant", [], [name], name, value=numpy_helper.from_array(value))
             for name, value in self.constants.items()
@@ -93,7 +96,7 @@ class ModelBuilder:
         outputs = [_port(name, tensor.dtype, tensor.shape) for name, tensor in self.outputs.items()]
         outputs += [_port(name, tf.as_dtype(v.dtype), v.shape) for name, v in self.constants.items()]
         graph = helper.make_graph(
-            _in_order(nodes),
+            in_order(nodes),
             "policy",
             [_port(name, tensor.dtype, tensor.shape) for name, tensor in self._inputs.items()],
             outputs,
@@ -107,10 +110,25 @@ class ModelBuilder:
             producer_version=__version__,
         )
 
+    def _name_weights(self, graph: onnx.GraphProto) -> None:
+        origins: dict[str, str] = {}  # The first weight that each tensor is computed from.
+        for op in self._session.graph.get_operations():
+            sources = [origins[tensor.name] for tensor in op.inputs if tensor.name in origins]
+            if sources or op.name in self._weight_names:
+                origins |= {tensor.name: sources[0] if sources else op.name for tensor in op.outputs}
+        names = {}
+        for tensor in graph.initializer:
+            if weight := origins.get(tensor.name):
+                op_name = tensor.name.partition(":")[0]
+                names[tensor.name] = weight if op_name == weight else f"{weight}/{op_name}"
+                tensor.name = names[tensor.name]
+        for node in (*graph.node, *self._onnx_nodes):
+            node.input[:] = [names.get(name, name) for name in node.input]
+
     def _name_ports(self, nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
         """Give the inputs and outputs Unity's names, and drop the nodes that change no value."""
-        copies = {node.output[0]: node.input[0] for node in nodes if node.op_type in _DROPPED_OPS}
-        nodes = [node for node in nodes if node.op_type not in _DROPPED_OPS]
+        copies = {node.output[0]: node.input[0] for node in nodes if is_dropped(node)}
+        nodes = [node for node in nodes if not is_dropped(node)]
 
         def original(name: str) -> str:
             return original(copies[name]) if name in copies else name
@@ -163,30 +181,3 @@ def _fold_constants(session: GraphSession) -> tf.compat.v1.GraphDef:
             node.attr["dtype"].type = value.dtype
             node.attr["value"].tensor.CopyFrom(value)
     return graph_def
-
-
-def _simplify(node: onnx.NodeProto, initializers: dict[str, onnx.TensorProto]) -> None:
-    """Rewrite a node in the one form that every Unity runtime imports."""
-    if node.op_type == "Slice":
-        # Keep only the column axis: tf2onnx gives the batch axis an open end that fails on Barracuda 1.0.
-        bounds = {name: attribute(node, name)[-1:] for name in ("axes", "starts", "ends")}
-        node.ClearField("attribute")
-        node.attribute.extend(helper.make_attribute(name, value) for name, value in bounds.items())
-    elif node.op_type in ("Add", "Mul") and node.input[0] in initializers:
-        node.input.reverse()  # Barracuda 1.0 takes a result's rank and width from the first input.
-
-
-def _fuse_dense_layers(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """Each MatMul is followed by the Add of its bias, and by nothing else. Together they are a Gemm."""
-    products = {node.output[0]: node for node in nodes if node.op_type == "MatMul"}
-    for node in nodes:
-        if node.op_type == "Add" and (product := products.get(node.input[0])):
-            node.op_type = "Gemm"
-            node.input[:] = [*product.input, node.input[1]]
-    return [node for node in nodes if node.op_type != "MatMul"]
-
-
-def _in_order(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    producer = {name: index for index, node in enumerate(nodes) for name in node.output}
-    needs = {index: [producer[n] for n in node.input if n in producer] for index, node in enumerate(nodes)}
-    return [nodes[index] for index in TopologicalSorter(needs).static_order()]

@@ -58,7 +58,7 @@ def checked_model(policy: SavedPolicy, target: Target, deterministic: bool) -> M
         if name.startswith(("policy/", "lstm_policy/", "running_")) and not np.isfinite(value).all():
             raise ExportError(f"The policy's {name} is not finite. Export an earlier checkpoint.")
     try:
-        model = Model(build_model(policy, target.version, deterministic))
+        model = Model(build_model(policy, target.version, deterministic, target.is_for_barracuda))
         onnx.checker.check_model(model.proto)
     except (ValueError, RuntimeError, onnx.checker.ValidationError) as error:
         raise ExportError(f"The conversion to ONNX failed: {error}") from error

@@ -22,6 +22,8 @@ CONSTANTS = (
     "is_continuous_control",
     "action_output_shape",
 )
+TO_CHANNELS_FIRST = [0, 3, 1, 2]
+TO_CHANNELS_LAST = [0, 2, 3, 1]
 FAMILY_KEY = "family"
 """Among the `metadata_props` of a model that we wrote. Absent for the TensorFlow family."""
 
@@ -84,6 +86,12 @@ class Model:
 
     def nodes_of(self, *op_types: str) -> list[onnx.NodeProto]:
         return [node for node in self.nodes if node.op_type in op_types]
+
+    def unscrambles(self, name: str) -> bool:
+        """The input is a buffer sensor's, and the graph swaps its last two axes, as Barracuda needs."""
+        port = self.inputs[name]
+        is_buffer = name.startswith("obs_") and len(port.shape) == 3
+        return is_buffer and any(port.tensor in node.input for node in self.nodes_of("Transpose"))
 
     def first_input_chain(self, tensor: str) -> list[onnx.NodeProto]:
         """The nodes behind `tensor` along their first inputs, nearest first."""

@@ -19,6 +19,11 @@ def _blank_observations(model: Model, behavior: BehaviorSpec, agents: int) -> Ar
     return observation_inputs(model.version, behavior, observations)
 
 
+def _fits(read: tuple[int | str, ...], given: tuple[int, ...]) -> bool:
+    """Old files read images channels last."""
+    return read == given or (len(given) == 3 and read == (*given[1:], given[0]))
+
+
 def mismatch(model: Model, behavior: BehaviorSpec) -> str | None:
     """Why the model cannot play `behavior`; None if it can."""
     if model.version not in (2, 3) or not (model.has_new_action_names or "action" in model.outputs):
@@ -33,7 +38,7 @@ def mismatch(model: Model, behavior: BehaviorSpec) -> str | None:
         )
     given = {name: value.shape[1:] for name, value in _blank_observations(model, behavior, 1).items()}
     read = {name: port.shape[1:] for name, port in model.inputs.items() if name not in _OTHER_INPUTS}
-    if read.keys() != given.keys() or any(read[name] not in (s, (*s[1:], s[0])) for name, s in given.items()):
+    if read.keys() != given.keys() or not all(_fits(read[name], shape) for name, shape in given.items()):
         return f"it reads {read}, and the agent gives {given}. Export it with the agent's --sensors"
     return None
 

@@ -31,6 +31,7 @@ def observation_inputs(
     if version != 2:
         return {f"obs_{index}": each for index, each in enumerate(arrays)}
     inputs = {f"visual_observation_{index}": each for index, each in enumerate(of_kind(arrays, "image"))}
+    inputs |= {f"obs_{index}": each for index, each in enumerate(arrays) if each.ndim == 3}  # Buffer sensors.
     if behavior.vector_size:
         inputs["vector_observation"] = join_vectors(arrays, len(arrays[0]))
     return inputs
@@ -63,6 +64,7 @@ class OnnxSession:
 
     def __init__(self, model: Model, rng: np.random.Generator | None, watched: Sequence[str] = ()) -> None:
         self._inputs = model.inputs
+        self._scrambled = set(filter(model.unscrambles, model.inputs))
         proto = onnx.ModelProto()
         proto.CopyFrom(model.proto)
         nodes = list(proto.graph.node)
@@ -95,6 +97,8 @@ class OnnxSession:
             value = values[name]
             if name == "recurrent_in" and len(port.shape) == 3:
                 value = value[:, None]
+            elif name in self._scrambled:  # As Unity's [n, entities, size] values look to Barracuda.
+                value = value.reshape(len(value), *value.shape[:0:-1]).transpose(0, 2, 1)
             elif len(port.shape) == 4 and port.shape[1:] != value.shape[1:]:  # Old files are channels last.
                 value = value.transpose(0, 2, 3, 1)
             feed[port.tensor] = np.asarray(value, port.dtype, order="C")

@@ -14,7 +14,7 @@ class Normalizer:
 
     def __init__(self, store: Store, size: int, count_type: type = np.int32, first_count: int = 0) -> None:
         """The sum of squares starts at 1, as if of one sample, which a `first_count` of 1 counts."""
-        self._uncounted = 1 - first_count
+        self.uncounted = 1 - first_count
         store = store / "normalizer"
         self.paths = tuple(store.prefix + name for name in ("count", "mean", "squares"))
         self.count = store.get("count", (), filled(first_count, count_type), "state")
@@ -23,7 +23,7 @@ class Normalizer:
 
     def deviation(self) -> tf.Tensor:
         """[V]."""
-        return tf.sqrt(self.squares / (tf.cast(self.count, tf.float32) + self._uncounted))
+        return tf.sqrt(self.squares / (tf.cast(self.count, tf.float32) + self.uncounted))
 
     def __call__(self, vector: tf.Tensor) -> tf.Tensor:
         """[N, V] to [N, V]."""

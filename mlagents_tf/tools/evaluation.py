@@ -71,13 +71,14 @@ def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:
 
     # Only a checkpoint needs TensorFlow. It is played as the model that Unity would get.
     from mlagents_tf.export.exporter import checked_model
-    from mlagents_tf.export.unity.targets import VERSION_3
+    from mlagents_tf.export.unity.targets import default_target
     from mlagents_tf.formats.sources import read_source, with_sensors
 
     source = read_source(path, behavior)
 
     def make(spec: BehaviorSpec) -> Model:
-        return checked_model(with_sensors(source, spec.sensors), VERSION_3, deterministic=False)
+        policy = with_sensors(source, spec.sensors)
+        return checked_model(policy, default_target(policy.spec, None, warn=False), deterministic=False)
 
     return make, source.path.parent.name
 

@@ -114,11 +114,12 @@ def memory(model: Model) -> Findings:
 
 
 def entity_sensors(model: Model) -> Findings:
-    swapped = {node.input[0] for node in model.nodes_of("Transpose")}
     for name, port in model.inputs.items():
         if name.startswith("obs_") and len(port.shape) == 3:
-            if port.tensor in swapped:
-                yield Finding(SENTIS, f"{name} is unscrambled for Barracuda, which scrambles it here.", True)
+            if model.unscrambles(name):
+                yield Finding(
+                    SENTIS, f"{name} is reordered as Barracuda needs, which scrambles it on Sentis.", True
+                )
             else:
                 yield Finding(BARRACUDA, f"{name} arrives scrambled, and no Transpose mends it.", True)
 

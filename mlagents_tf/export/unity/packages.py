@@ -52,15 +52,20 @@ FROM_2 = BARRACUDA_FROM_2 + SENTIS
 EVERY = BEFORE_2 + FROM_2
 
 
-def find_package(version: str) -> Package:
-    """The group of a package version such as `1.0`, `2.x` or `2.3.0-exp.3`."""
+def version_number(version: str) -> tuple[int, int]:
+    """The major and minor number of a package version such as `1.0`, `2.x` or `2.3.0-exp.3`."""
     match = re.fullmatch(r"v?(\d{1,2})(?:\.(?:x|(\d{1,2})(?:[.-][\w.-]+)?))?", version.strip())
     if not match:
         raise InputError(
             f"{version!r} is not a version of the com.unity.ml-agents package. Give the one that Unity's "
             "Package Manager shows, such as 1.0, 2.3 or 3.0, not the editor's."
         )
-    number = int(match[1]), int(match[2] or 0)
+    return int(match[1]), int(match[2] or 0)
+
+
+def find_package(version: str) -> Package:
+    """The group of a package version."""
+    number = version_number(version)
     if number < PACKAGES["0.15"].first:
         raise InputError(
             f"ML-Agents {version} is older than any package that we can export for. Upgrade the Unity "

@@ -7,12 +7,10 @@ from onnx import numpy_helper
 
 from mlagents_tf.export.unity.findings import Finding, Findings
 from mlagents_tf.export.unity.packages import BARRACUDA, BEFORE_2, PACKAGES, SENTIS
-from mlagents_tf.formats.onnx_model import Model, attribute
+from mlagents_tf.formats.onnx_model import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, Model, attribute
 
 _OLDEST = ("0.15", "1.0")
 _BEFORE_BARRACUDA_3 = (*BEFORE_2, "2.0")
-_TO_CHANNELS_FIRST = [0, 3, 1, 2]
-_TO_CHANNELS_LAST = [0, 2, 3, 1]
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 _LARGEST_INT32 = 2**31 - 1
 _IGNORED_ATTRIBUTES: dict[str, dict[str, object]] = {
@@ -85,12 +83,12 @@ def images(model: Model) -> Findings:
         return
     for node in model.nodes_of("Transpose"):
         order = attribute(node, "perm")
-        if order == _TO_CHANNELS_FIRST and cameras.intersection(node.input):
+        if order == TO_CHANNELS_FIRST and cameras.intersection(node.input):
             reason = f"{node.input[0]} is channels-last; Unity feeds [batch, channels, height, width]."
             yield Finding(_OLDEST + SENTIS, reason, True)
-        elif order == _TO_CHANNELS_LAST and model.memory_size > 0:
+        elif order == TO_CHANNELS_LAST and model.memory_size > 0:
             yield Finding(BARRACUDA, "A Transpose to channels-last makes Barracuda lose the memory.", True)
-        elif order == _TO_CHANNELS_LAST:
+        elif order == TO_CHANNELS_LAST:
             yield Finding((), "A Transpose to channels-last makes Barracuda guess the graph's layout.", True)
     if any(cameras & model.upstream(*node.input) for node in model.nodes_of("Flatten")):
         yield Finding(("2.0",), "Flatten on an image gives wrong numbers; use Reshape.", True)

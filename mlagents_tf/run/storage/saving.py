@@ -102,7 +102,8 @@ class Saver:
             return
         try:
             export_onnx(policy, path)
-            write_frozen_graph(policy, prefix.with_name(FROZEN_NAME))
+            if policy.spec.family == "tensorflow":
+                write_frozen_graph(policy, prefix.with_name(FROZEN_NAME))
         except (MlAgentsError, OSError) as error:
             raise ExportError(
                 f"{behavior.name} is saved, but could not be exported: {describe_error(error)}"
@@ -140,6 +141,7 @@ def _save_legacy_buffer(behavior: Behavior, folder: Path) -> None:
     spec, trainer = behavior.spec, behavior.trainer
     if (
         behavior.trainer.saves_replay_buffer
+        and trainer.actor.spec.family == "tensorflow"
         and not behavior.has_diverged
         and not (spec.continuous and spec.branches)
     ):
