@@ -3,7 +3,7 @@
 behaviors:
   Team:
     trainer_type: poca
-    numerics: torch
+    numerics: corrected
     hyperparameters:
       batch_size: 64
       buffer_size: 512

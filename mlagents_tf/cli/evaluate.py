@@ -50,5 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if interval := result["interval"]:
         line += f", {CONFIDENCE:.0%} interval {interval[0]:.4g} to {interval[1]:.4g}"
+    if "mean_group_return" in result:
+        line += f"; mean group return {result['mean_group_return']:.4g}"
     print(line)
     return 0

@@ -34,23 +34,32 @@ class EpisodeReturns:
     def __init__(self, episodes: int) -> None:
         self.episodes = episodes
         self.returns: list[float] = []
-        self._counted: dict[Agent, float] = {}
+        self.group_returns: list[float] = []
+        """For those of the episodes that were played in a group, what it earned while they lasted."""
+        self._counted: dict[Agent, np.ndarray] = {}
+        """The agent's own return so far, and its group's."""
         self._last_seen: dict[Agent, int] = {}
 
     def add(self, behavior: str, steps: Steps, now: int) -> None:
-        rows = zip(steps.done.tolist(), steps.agent_id.tolist(), steps.reward.tolist())
+        zeros = np.zeros_like(steps.reward)
+        groups = zeros if steps.group_id is None else steps.group_id
+        rewards = np.c_[steps.reward, zeros if steps.group_reward is None else steps.group_reward]
+        rows = zip(steps.done.tolist(), steps.agent_id.tolist(), groups.tolist(), rewards)
         # An agent can end one episode and start the next in the same step, so endings come first.
-        for done, agent_id, reward in sorted(rows, key=lambda row: not row[0]):
+        for done, agent_id, group, reward in sorted(rows, key=lambda row: not row[0]):
             agent = behavior, agent_id
             if agent in self._counted:
                 self._counted[agent] += reward
             elif not done and agent not in self._last_seen and self._has_room():
-                self._counted[agent] = 0.0
+                self._counted[agent] = np.zeros(2)
             self._last_seen[agent] = now
             if done:
                 del self._last_seen[agent]
                 if agent in self._counted:
-                    self.returns.append(self._counted.pop(agent))
+                    own, shared = self._counted.pop(agent).tolist()
+                    self.returns.append(own)
+                    if group or shared:
+                        self.group_returns.append(shared)
 
     def _has_room(self) -> bool:
         return len(self.returns) + len(self._counted) < self.episodes
@@ -130,7 +139,10 @@ def play(
             counted.add(name, steps, now)
             actions[name] = onnx_policies[name].act(steps)
         if len(counted.returns) >= episodes:
-            return {"behavior": behavior, **summarize(counted.returns)}
+            result = {"behavior": behavior, **summarize(counted.returns)}
+            if counted.group_returns:
+                result["mean_group_return"] = float(np.mean(counted.group_returns))
+            return result
         if time.monotonic() - last_progress > _PROGRESS_SECONDS:
             logger.info("%d of %d episodes have ended.", len(counted.returns), episodes)
             last_progress = time.monotonic()

@@ -6,12 +6,13 @@ import pytest
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.envs.tasks.catalog import make_task
 from mlagents_tf.envs.tasks.task import discrete_actions
+from mlagents_tf.tools.evaluation import EpisodeReturns
 from tests.envs.playing import idle, mean_group_return, random_policy, reports, scripted
 
 TEAM, LEAVE = "Team?team=0", 3
 
 
-@pytest.mark.parametrize(("task", "chance"), [("team", 0.06), ("team-duel", 0)])
+@pytest.mark.parametrize(("task", "chance"), [("team", 0.16), ("team-duel", 0)])
 def test_scores_span_the_documented_range(task, chance):
     scores = [
         mean_group_return(make_task(f"task:{task}?agents=30000"), policy, 20)
@@ -45,8 +46,9 @@ def test_each_decision_gets_one_row_and_a_group_restarts_whole(task, sizes):
 
 def test_the_keys_holder_leaves_before_its_group_earns_anything():
     env = make_task("task:team?agents=3")
-    first = env.reset()
+    (first,) = reports(env, scripted, 1)
     holder = first.steps[TEAM].vector[:, 3].argmax()
+    assert first.steps[TEAM].action_mask[:, LEAVE].tolist() == [agent == holder for agent in range(3)]
     others = [agent for agent in range(3) if agent != holder]
 
     opening, *middle, last = (report.steps[TEAM] for report in reports(env, scripted, 5, first))
@@ -59,13 +61,13 @@ def test_the_keys_holder_leaves_before_its_group_earns_anything():
     assert (last.agent_id.tolist(), last.terminated.tolist()) == ([*others, 0, 1, 2], [1, 1, 0, 0, 0])
 
 
-def test_a_shut_gate_pays_nothing_and_an_empty_area_restarts():
+def test_a_shut_gate_pays_nothing_and_only_the_key_opens_it():
     env = make_task("task:team?agents=3")
-    assert mean_group_return(env, idle, 5) == 0
+    assert mean_group_return(env, idle, 6) == 0
 
-    (report,) = reports(env, lambda *_: {TEAM: discrete_actions(np.full(3, LEAVE))}, 1)
+    played = reports(env, lambda *_: {TEAM: discrete_actions(np.full(3, LEAVE))}, 2)
 
-    assert report.steps[TEAM].terminated.tolist() == [1, 1, 1, 0, 0, 0]
+    assert [report.steps[TEAM].terminated.sum() for report in played] == [0, 1]
 
 
 def test_a_duel_is_won_and_lost_by_group_rewards_alone():
@@ -79,3 +81,14 @@ def test_a_duel_is_won_and_lost_by_group_rewards_alone():
 def test_agents_must_fill_their_areas():
     with pytest.raises(InputError, match=r"4 agents do not make whole areas of 3\. Use 6"):
         make_task("task:team?agents=4")
+
+
+def test_evaluation_keeps_an_agents_return_apart_from_its_groups():
+    env, counted = make_task("task:team?agents=3"), EpisodeReturns(3)
+    first = env.reset()
+
+    for now, report in enumerate([first, *reports(env, scripted, 6, first)]):
+        counted.add(TEAM, report.steps[TEAM], now)
+
+    assert counted.returns == pytest.approx([-0.05, 0, 0])
+    assert counted.group_returns == [0, 1, 1]

@@ -12,7 +12,7 @@ from mlagents_tf.envs.tasks.task import View, discrete_actions
 
 _HINTS = 3
 _LEAVE = _HINTS
-_STEPS = 5
+_STEPS = 6
 
 
 def _views(hints: np.ndarray, *extras: np.ndarray) -> View:
@@ -22,10 +22,10 @@ def _views(hints: np.ndarray, *extras: np.ndarray) -> View:
 
 
 class Team(GroupTask):
-    """One of three agents holds a key, and opens a gate by leaving with it. Anyone can leave, at a cost.
+    """After the first step, one of three agents finds a key. It alone may leave, which opens a gate.
 
-    From the next step on, the group is paid for each member that names its own hint. So all that the key's
-    holder earns for its group comes after its own episode has ended.
+    From then on, the group is paid for each member that names its own hint. So all that the key's holder
+    earns for its group comes after its own episode has ended.
     """
 
     behavior = "Team"
@@ -46,25 +46,31 @@ class Team(GroupTask):
         self.clock[areas] = self.earned[areas] = 0
 
     def observe(self, areas: np.ndarray, team: int) -> View:
-        return _views(
-            self.hints[areas], self.key[areas], self._is_open()[areas, None], self.clock[areas, None] / _STEPS
-        )
+        may_leave, time = self._may_leave()[areas], self.clock[areas, None] / _STEPS
+        mask = np.ones((may_leave.size, _HINTS + 1), np.float32)
+        mask[:, _LEAVE] = may_leave.ravel()
+        view = _views(self.hints[areas], may_leave, self._is_open()[areas, None], time)
+        return View(view.observations, mask)
 
     def act(self, actions: Sequence[Actions]) -> tuple[np.ndarray, np.ndarray]:
         choices = actions[0].discrete.reshape(self.present.shape)
-        most = (self.team_sizes[0] - 1) * (_STEPS - 1)
+        most = (self.team_sizes[0] - 1) * (_STEPS - 2)
         reward = self._is_open() * (self.present & (choices == self.hints)).sum(axis=1) / most
-        self.present &= choices != _LEAVE
+        self.present &= ~(self._may_leave() & (choices == _LEAVE))
         self.hints = self.rng.integers(_HINTS, size=self.hints.shape)
         self.clock += 1
         self.earned += reward
-        return reward, (self.clock == _STEPS) | ~self.present.any(axis=1)
+        return reward, self.clock == _STEPS
 
     def scripted(self, team: int) -> Actions:
-        return discrete_actions(np.where(self.key, _LEAVE, self.hints).ravel())
+        return discrete_actions(np.where(self._may_leave(), _LEAVE, self.hints).ravel())
 
     def statistics(self, areas: np.ndarray) -> Mapping[str, np.ndarray]:
         return {"Group Return": self.earned[areas]}
+
+    def _may_leave(self) -> np.ndarray:
+        # Not in the first step: ML-Agents 1.1.0 credits an agent that ends there with nothing (T4).
+        return self.key & self.present & (self.clock[:, None] > 0)
 
     def _is_open(self) -> np.ndarray:
         return (self.key & ~self.present).any(axis=1)
