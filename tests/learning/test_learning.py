@@ -137,3 +137,24 @@ def test_the_default_engine_learns(run, config, env, steps):
 
     assert rewards[0] < 0.5
     assert rewards[-1] > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("config", "env", "steps", "tag"),
+    [
+        ("team-poca.yaml", "task:team", 20_000, "Team/Group Return"),
+        ("sort-ppo.yaml", "task:sort", 20_000, REWARD),
+        ("goal-ppo.yaml", "task:goal", 15_000, REWARD),
+    ],
+)
+def test_groups_buffer_sensors_and_goals_are_learned(run, config, env, steps, tag):
+    returns = run(config, env, steps)[tag]
+
+    assert returns[0] < 0.5
+    assert returns[-1] > 0.8
+
+
+@pytest.mark.slow
+def test_the_rating_rises_between_teams_of_different_sizes(run):
+    assert run("team-duel-poca.yaml", "task:team-duel", 20_000)["Self-play/ELO"][-1] > 1250
