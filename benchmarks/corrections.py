@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from benchmarks.episodes import Episode, Run, in_workers, play, score, scratch_folder
+from benchmarks.episodes import Episode, Trial, in_workers, play, score, scratch_folder
 from benchmarks.scenarios import scenario_document
 from benchmarks.scores import SCENARIOS
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
@@ -54,7 +54,7 @@ MEASURED_ON = {
 """`count_every_step` changes only a statistic, and `resume_from_config` only a resume."""
 
 
-def _setups(demonstration: Path) -> dict[str, Run]:
+def _setups(demonstration: Path) -> dict[str, Trial]:
     extrinsic = {"gamma": 0.99, "strength": 1.0}
     curious = {"extrinsic": extrinsic, "curiosity": {"gamma": 0.9, "strength": 0.1, "encoding_size": 32}}
     cloning = {"demo_path": str(demonstration), "batch_size": 10}
@@ -79,7 +79,7 @@ def _setups(demonstration: Path) -> dict[str, Run]:
         "explore-ppo": _EXPLORE,
     }
     return {name: SCENARIOS[name].run(0) for name in ("reach-sac", "reach-ppo", "look-ppo")} | {
-        name: Run(scenario_document(base, steps, **changes), envs[name.partition(",")[0]], 0)
+        name: Trial(scenario_document(base, steps, **changes), envs[name.partition(",")[0]], 0)
         for name, (base, steps, changes) in documents.items()
     }
 

@@ -34,7 +34,7 @@ class Episode(NamedTuple):
     total: float
 
 
-class Run(NamedTuple):
+class Trial(NamedTuple):
     config: Mapping[str, Any]
     env: str
     seed: int
@@ -87,7 +87,7 @@ class _Recorder:
         return report
 
 
-def play(run: Run) -> list[Episode]:
+def play(run: Trial) -> list[Episode]:
     logging.getLogger("mlagents_tf").setLevel(logging.ERROR)
     config = config_from_mapping(run.config, overrides=run.overrides)
     with tempfile.TemporaryDirectory() as folder:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import yaml
 
-from benchmarks.episodes import Episode, Run, in_workers, play, score
+from benchmarks.episodes import Episode, Trial, in_workers, play, score
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
 
 _WINDOW = 50
@@ -50,7 +50,7 @@ def _row(name: str, trainer: str, runs: Iterable[list[Episode]]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _recurrent_ppo(job: tuple[str, Run]) -> list[Episode]:
+def _recurrent_ppo(job: tuple[str, Trial]) -> list[Episode]:
     python, run = job
     (settings,) = run.config["behaviors"].values()
     command = [python, str(_HERE / "recurrent_ppo.py"), run.env.removeprefix("gym:"), str(run.seed)]
@@ -73,7 +73,7 @@ def main() -> int:
     print("| Task | Trainer | Final return | Steps to the threshold | Seconds to it |\n|" + " --- |" * 5)
     for name in arguments.tasks:
         config = yaml.safe_load((_HERE.parent / "configs" / "gym" / f"{name}.yaml").read_bytes())
-        runs = [Run(config, f"gym:{TASKS[name].gym_id}", seed) for seed in arguments.seeds]
+        runs = [Trial(config, f"gym:{TASKS[name].gym_id}", seed) for seed in arguments.seeds]
         for trainer in [each for each in arguments.trainers if each == "ours" or TASKS[name].needs_memory]:
             if trainer == "sb3":
                 results = in_workers(

@@ -32,12 +32,13 @@ class Measurement(NamedTuple):
     update_milliseconds: float | None = None
 
 
-class _Episode(NamedTuple):
+class LoggedEpisode(NamedTuple):
     steps: float
     """Of all agents, so far."""
     seconds: float
     behavior: str
     length: int
+    total: float
 
 
 def measure(
@@ -60,7 +61,7 @@ def measure(
         command = _train(peer, workload.config(), folder)
     if variant:
         command = [sys.executable, "-m", "benchmarks.variants", variant, *command[len(OURS) :]]
-    cost, episodes = _play(command, _make_player(workload, folder / "player", peer, player_maker), folder)
+    cost, episodes = play(command, _make_player(workload, folder / "player", peer, player_maker), folder)
     rate = steady_rate([(episode.steps, episode.seconds) for episode in episodes], workload.steps)
     return _measurement(rate, episodes[0].seconds - cost.launched, cost)
 
@@ -76,17 +77,24 @@ def memory_by_step(workload: Workload, folder: Path, companion_steps: int = 0) -
         config["behaviors"]["Late"] = config["behaviors"][workload.behavior] | {"max_steps": companion_steps}
         options = ["--late-behavior-after", "0"]
     build = last_line([*OURS, "player", workload.env, "--out", folder / "player", *options])
-    cost, episodes = _play(_train(None, config, folder), build, folder)
+    cost, episodes = play(_train(None, config, folder), build, folder)
     own = [episode for episode in episodes if episode.behavior.startswith(workload.behavior)]
     times, steps = [episode.seconds for episode in own], np.cumsum([episode.length for episode in own])
     running = [memory for memory in cost.memory if memory.seconds < times[-1]]
     return [(float(np.interp(memory.seconds, times, steps)), memory) for memory in running]
 
 
-def _play(command: Sequence[str], build: str, folder: Path) -> tuple[Cost, list[_Episode]]:
+def play(command: Sequence[str], build: str, folder: Path) -> tuple[Cost, list[LoggedEpisode]]:
+    """Run a trainer in `folder` against `build`, which logs to `folder/player`."""
     cost = run([*command, "--env", build, "--base-port", str(free_ports(1))], folder)
     return cost, [
-        _Episode(float(row["steps"]), float(row["unix_time"]), row["behavior"], int(row["length"]))
+        LoggedEpisode(
+            float(row["steps"]),
+            float(row["unix_time"]),
+            row["behavior"],
+            int(row["length"]),
+            float(row["return"]),
+        )
         for log in (folder / "player").glob("episodes-*.csv")
         for row in csv.DictReader(log.read_text("utf-8").splitlines())
     ]

@@ -4,9 +4,12 @@ import argparse
 import csv
 import statistics
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.episodes import Run, in_workers, play, score, scratch_folder
+import yaml
+
+from benchmarks.episodes import Trial, in_workers, play, score, scratch_folder
 from benchmarks.processes import last_line
 from benchmarks.scenarios import scenario_document
 from mlagents_tf.cli.sweep import parse_count, parse_seeds
@@ -22,8 +25,8 @@ class Scenario(NamedTuple):
     def env(self) -> str:
         return f"task:{self.task}?" + "&".join(f"{key}={value}" for key, value in self.options.items())
 
-    def run(self, seed: int, *overrides: str) -> Run:
-        return Run(scenario_document(self.settings, self.steps), self.env.rstrip("?"), seed, overrides)
+    def run(self, seed: int, *overrides: str) -> Trial:
+        return Trial(scenario_document(self.settings, self.steps), self.env.rstrip("?"), seed, overrides)
 
 
 SCENARIOS = {
@@ -52,13 +55,18 @@ def main() -> int:
         help="train against the builds of `PROGRAM DIR TASK ERA [OPTIONS]`",
     )
     add("--era", default="legacy", help="for --player-maker (default: %(default)s)")
+    add("--configs", type=Path, metavar="DIR", help="train with DIR/NAME.yaml, not the settings built in")
     arguments = parser.parse_args()
 
     with scratch_folder() as folder:
-        runs: list[Run] = []
+        runs: list[Trial] = []
         for name in arguments.scenarios:
             scenario = SCENARIOS[name]
             own = [scenario.run(seed, *arguments.set) for seed in arguments.seeds]
+            if arguments.configs:
+                document = yaml.safe_load((arguments.configs / f"{scenario.settings}.yaml").read_bytes())
+                steps = [f"max_steps={scenario.steps}"] if scenario.steps else []
+                own = [run._replace(config=document, overrides=(*run.overrides, *steps)) for run in own]
             if arguments.player_maker:
                 options = [f"--{key}={value}" for key, value in scenario.options.items()]
                 build = last_line(

@@ -62,7 +62,7 @@ def _train(arguments: list[str], log: Path) -> None:
     sys.exit(command(arguments))
 
 
-class Trainer:
+class Launch:
     """`mlagents-tf train` in a process of its own, forked so that TensorFlow is imported only once."""
 
     def __init__(self, root: Path, run_id: str, max_steps: int) -> None:
@@ -123,7 +123,7 @@ class Trainer:
             raise SoakError(f"The run failed:\n{self.output()}")
 
 
-def _check_resume(trainer: Trainer, reached: int) -> int | None:
+def _check_resume(trainer: Launch, reached: int) -> int | None:
     """The steps that it lost, or None if it was killed before it could tell."""
     output = trainer.output()
     if re.search(
@@ -153,7 +153,7 @@ def _undo_checkpoint_without_buffer(root: Path, folder: Path) -> bool:
     if older and not read_tree(state_path(newest), "at_exit")["at_exit"]:
         return False
     shutil.copytree(folder.parent, root / "copy")
-    copy = Trainer(root, "copy", step_in_name(newest) + 1)
+    copy = Launch(root, "copy", step_in_name(newest) + 1)
     copy.finish()
     if copy.step("resuming from .* at step") != step_in_name(newest):
         raise SoakError(f"The weights of {newest.name} were lost with its buffer:\n{copy.output()}")
@@ -179,7 +179,7 @@ def soak(root: Path, kills: int, rng: random.Random) -> str:
     undone = 0
     for number in range(1, kills + 1):
         (moment,) = rng.choices(list(_MOMENTS), list(_MOMENTS.values()))
-        trainer = Trainer(root, "killed", 10**9)
+        trainer = Launch(root, "killed", 10**9)
         trainer.kill_at(moment, rng)
         losses.append(_check_resume(trainer, reached))
         reached = trainer.step("Recall: step") or reached
@@ -188,10 +188,10 @@ def soak(root: Path, kills: int, rng: random.Random) -> str:
         undone += _undo_checkpoint_without_buffer(root, trainer.folder)
         print(f"Kill {number}, aimed at {moment}: step {reached:,}", file=sys.stderr)
 
-    last = Trainer(root, "killed", reached + 2 * INTERVAL)
+    last = Launch(root, "killed", reached + 2 * INTERVAL)
     last.finish()
     losses.append(_check_resume(last, reached))
-    unbroken = Trainer(root, "unbroken", reached + 2 * INTERVAL)
+    unbroken = Launch(root, "unbroken", reached + 2 * INTERVAL)
     unbroken.finish()
     ours, expected = _variables(last.folder), _variables(unbroken.folder)
     if differing := [name for name in expected if not np.array_equal(ours[name], expected[name])]:
