@@ -15,6 +15,7 @@ _HOMES = {
     "train": "run.training",
     "load_policy": "formats.sources",
     "export_onnx": "export.exporter",
+    "export_nn": "export.nn_exporter",
     "compare_runs": "tools.compare.comparison",
     "SACNetwork": "algorithms.sac.network",
     "SACPolicyNetwork": "algorithms.sac.network",

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +15,7 @@ from mlagents_tf.algorithms.signals.cloning import Cloning
 from mlagents_tf.algorithms.signals.context import BuildContext
 from mlagents_tf.algorithms.signals.rewards import RewardSignals
 from mlagents_tf.algorithms.values import TrajectoryValues, ValueEstimates
+from mlagents_tf.algorithms.warmup import CriticWarmup
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.data.columns import Columns, joined_vectors, observation_names
 from mlagents_tf.data.moments import Moments
@@ -52,10 +53,13 @@ class UpdateInputs(NamedTuple):
 class Optimizer(ABC):
     """Adds critics, reward signals and cloning to an actor's graph, and initialises them."""
 
+    usual_warmup_updates: ClassVar[int]
+    """The default of `critic_warmup_updates`."""
+
     def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine = "compiled") -> None:
         self.actor, self.settings, self.numerics = actor, settings, settings.switches
         self.session, self.policy, self.behavior = actor.session, actor.network, actor.spec.behavior
-        self.sequences = Sequences(settings)
+        self.sequences, self.critic_warmup = Sequences(settings), CriticWarmup()
         self._context = context = BuildContext(actor, self.numerics, self.sequences.length, engine)
         with self.session.graph.as_default():
             self.signals = RewardSignals(context, settings.reward_signals)
@@ -102,6 +106,7 @@ class Optimizer(ABC):
         policy_inputs = self.policy.input_names
         placeholders = column_placeholders(self.behavior, (*policy_inputs, "action_mask", "masks"))
         placeholders |= {"step": placeholder("step"), "memory": self.actor.memory_in, **inputs.placeholders}
+        placeholders["policy_share"] = placeholder("policy_share", None)
         if self.sequences.burn_in:
             placeholders |= column_placeholders(self.behavior, (*policy_inputs, *inputs.burn_in), "warmup_")
             placeholders["warmup_steps"] = placeholder("warmup_steps", None, dtype=tf.int32)
@@ -139,6 +144,11 @@ class Optimizer(ABC):
     def follow_loaded(self, paths: Sequence[str]) -> None:
         """These parameters have been given saved values, and the others are new."""
 
+    def warm_up_critics(self) -> None:
+        """Call when the policy is a trained one and the critics are new."""
+        length = self.settings.critic_warmup_updates
+        self.critic_warmup = CriticWarmup(self.usual_warmup_updates if length is None else length)
+
     @staticmethod
     def _make_zero_mem(sequences: int, size: int) -> np.ndarray:
         return np.zeros((sequences, size), np.float32)
@@ -156,6 +166,7 @@ class Optimizer(ABC):
             count: how many mini-batches `batch` holds, end to end.
         """
         columns = {**batch, "step": np.array(step, np.float32), "count": np.array(count, np.int32)}
+        columns["policy_share"] = self.critic_warmup.policy_shares(count)
         columns["masks"] = self.sequences.without_untrained_rows(batch["masks"])
         if self.m_size:
             sequences = len(batch["masks"]) // self.sequences.length
@@ -171,6 +182,7 @@ class Optimizer(ABC):
     def update_each(self, batch: Mapping[str, np.ndarray], step: int, count: int) -> list[Columns]:
         """`update` on each of `count` mini-batches laid end to end: at most `program.capacity`."""
         results = self.program.run_each(self.construct_feed_dict(batch, step, count))
+        self.critic_warmup.done += count
         return [require_finite(each, self.settings.trainer_type.upper()) for each in results]
 
     def get_trajectory_value_estimates(

@@ -14,6 +14,7 @@ from mlagents_tf.algorithms.placement import thread_count, wants_gpu, wants_oned
 from mlagents_tf.algorithms.signals.base import LearnedSignal
 from mlagents_tf.algorithms.signals.rewards import Rewards
 from mlagents_tf.algorithms.values import ValueEstimates
+from mlagents_tf.algorithms.warmup import CriticWarmup
 from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.seeds import generator
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, State
@@ -229,12 +230,14 @@ class Trainer(ABC, Generic[OwnOptimizer]):
             "cloning_faded_out": bool(cloning and cloning.faded_out),
             "cloning_step": cloning.last_step if cloning else 0,
             "shared_memory": self._shared_memory,
+            "critic_warmup": dataclasses.asdict(self.optimizer.critic_warmup),
         }
 
     def load_state(self, state: State) -> None:
         self.step = state["step"]
         self.rng.bit_generator.state = state["rng"]
         self._carried.load_state(state["carried"])
+        self.optimizer.critic_warmup = CriticWarmup(**state.get("critic_warmup", {}))
         if self.optimizer.cloning:
             self.optimizer.cloning.faded_out = state["cloning_faded_out"]
             self.optimizer.cloning.last_step = state.get("cloning_step", 0)

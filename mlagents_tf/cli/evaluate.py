@@ -1,4 +1,4 @@
-"""`mlagents-tf evaluate`: play a checkpoint or an ONNX model and report its mean return."""
+"""`mlagents-tf evaluate`: play a checkpoint or a model and report its mean return."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "path",
         type=Path,
         metavar="PATH",
-        help="any ML-Agents .onnx, a run folder, a checkpoint or a frozen graph",
+        help="a run folder, a checkpoint, or a .onnx, .nn, .pt, .bytes or .pb file",
     )
     parser.add_argument(
         "--episodes", type=int, default=100, metavar="N", help="how many to play (default: 100)"

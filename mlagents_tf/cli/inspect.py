@@ -1,4 +1,4 @@
-"""`mlagents-tf inspect`: describe a demonstration, checkpoint, run folder or ONNX model."""
+"""`mlagents-tf inspect`: describe a demonstration, checkpoint, run folder or model."""
 
 import argparse
 import json
@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "path",
         type=Path,
         metavar="PATH",
-        help="a .demo or a folder of them, an .onnx, a run folder, a checkpoint or a frozen graph",
+        help="a .demo or a folder of them, a run, a checkpoint, or a .onnx, .nn, .pt, .bytes or .pb file",
     )
     parser.add_argument("--behavior", metavar="NAME", help="only this behavior of a run")
     parser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--initialize-from",
         type=text,
         metavar="ID",
-        help="start from the weights of a run, checkpoint or frozen graph",
+        help="start from the weights of a run, checkpoint or model file",
     )
     add("--inference", action="store_true", default=None, help="play the run's policy, and save nothing")
     add("--save-freq", type=int, metavar="N", help="also save after every N steps of the scene")
@@ -94,6 +94,6 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if result.interrupted:
         logger.info("Stopped on request.%s", " Continue with --resume." if result.models else "")
-    for name, path in result.models.items():
+    for name, path in (result.models | result.nn_models).items():
         print(f"The model of {name} is {path}")
     return 0

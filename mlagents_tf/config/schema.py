@@ -72,6 +72,12 @@ class Config:
     _chosen: dict[str, Section] = field(default_factory=dict, compare=False, repr=False)
     """By behavior, in place of its section: what a run has settled on."""
 
+    @property
+    def names_initial_weights(self) -> bool:
+        sections = (*self.sections.values(), self.defaults)
+        paths = (section.settings.init_path for section in sections if section.settings)
+        return bool(self.checkpoint_settings.initialize_from or any(paths))
+
     def has_section(self, name: str) -> bool:
         """Whether the behavior has a section of its own. See also `has_defaults`."""
         return self._section(name) is not None
@@ -101,7 +107,7 @@ class Config:
         return self._chosen.get(name) or self._section(name) or self.defaults
 
     def for_run(self) -> "Config":
-        """A copy for one run, which `use_family` and `suggest_torch` may then change."""
+        """A copy for one run, which `use_family`, `use_section` and `suggest_torch` may then change."""
         return dataclasses.replace(self, _chosen={})
 
     def use_family(self, name: str, family: str, reason: str) -> None:
@@ -114,6 +120,9 @@ class Config:
             ConfigError: if the config, or an earlier call, asks for the other family.
         """
         self._chosen[name] = self.section(name).fixed_to(family, reason)
+
+    def use_section(self, name: str, section: Section) -> None:
+        self._chosen[name] = section
 
     def suggest_torch(self, name: str, sign: str) -> None:
         """Give the reason for the behavior's one line that points to the PyTorch build's numerics."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 import tensorflow as tf
@@ -13,12 +14,16 @@ from mlagents_tf.engine.parameters import Parameters
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
+Shares = Mapping[str, tf.Tensor]
+"""By the first part of a path: the scalar share of the learning rate that those weights get, if not all."""
+_NO_SHARES: Shares = MappingProxyType({})
+
 
 class Adam:
     """TensorFlow 1's form. Under `adam/NAME/` are both powers, `mean/PATH` and `square/PATH`."""
 
     def __init__(self, parameters: Parameters, name: str, weights: Mapping[str, tf.Variable]) -> None:
-        self.weights = list(weights.values())
+        self.weights, self._paths = list(weights.values()), list(weights)
         self._powers = [
             parameters.get(f"adam/{name}/{power}", (), filled(beta), "state")
             for power, beta in (("beta1_power", BETA1), ("beta2_power", BETA2))
@@ -37,7 +42,9 @@ class Adam:
         gradients = tf.gradients(loss, self.weights, unconnected_gradients="zero")
         return tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], axis=0)
 
-    def apply(self, gradient: tf.Tensor, learning_rate: tf.Tensor, enabled: tf.Tensor) -> None:
+    def apply(
+        self, gradient: tf.Tensor, learning_rate: tf.Tensor, enabled: tf.Tensor, shares: Shares = _NO_SHARES
+    ) -> None:
         """One step; or, where `enabled` is false, no change to any variable."""
         powers = [power.read_value() for power in self._powers]
         betas = [tf.where(enabled, beta, 1.0) for beta in (BETA1, BETA2)]
@@ -47,7 +54,9 @@ class Adam:
         mean += (gradient - mean) * (1 - betas[0])
         square += (tf.square(gradient) - square) * (1 - betas[1])
         steps = tf.split(mean * rate / (tf.sqrt(square) + self._epsilon(powers[1])), self._sizes)
-        for weight, step in zip(self.weights, steps):
+        for path, weight, step in zip(self._paths, self.weights, steps):
+            if (share := shares.get(path.partition("/")[0])) is not None:
+                step *= share
             weight.assign_sub(tf.reshape(step, weight.shape), read_value=False)
         self._mean.assign(mean, read_value=False)
         self._square.assign(square, read_value=False)
@@ -62,7 +71,11 @@ class CorrectedEpsilonAdam(Adam):
         return EPSILON * tf.sqrt(1 - beta2_power)
 
 
-def minimize(objectives: Sequence[tuple[Adam, tf.Tensor]], learning_rate: tf.Tensor | float) -> tf.Tensor:
+def minimize(
+    objectives: Sequence[tuple[Adam, tf.Tensor]],
+    learning_rate: tf.Tensor | float,
+    shares: Shares = _NO_SHARES,
+) -> tf.Tensor:
     """Step each Adam down its own loss, all from the same weights. Returns whether the step was taken.
 
     It is not taken if any loss or gradient is not finite, so the weights stay fit to save.
@@ -71,7 +84,7 @@ def minimize(objectives: Sequence[tuple[Adam, tf.Tensor]], learning_rate: tf.Ten
     norms = [tf.tensordot(gradient, gradient, 1) for gradient in gradients]
     finite = tf.math.is_finite(tf.add_n([*norms, *(loss for _, loss in objectives)]))
     for (adam, _), gradient in zip(objectives, gradients):
-        adam.apply(gradient, tf.convert_to_tensor(learning_rate, tf.float32), finite)
+        adam.apply(gradient, tf.convert_to_tensor(learning_rate, tf.float32), finite, shares)
     return finite
 
 

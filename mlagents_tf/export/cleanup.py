@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 import onnx
 from onnx import helper
 
-from mlagents_tf.formats.onnx_model import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, attribute
+from mlagents_tf.formats.onnx.model import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, attribute
 
 
 def is_dropped(node: onnx.NodeProto) -> bool:

@@ -13,7 +13,7 @@ from mlagents_tf.export.unity.checker import check
 from mlagents_tf.export.unity.targets import Target, default_target, target_for
 from mlagents_tf.export.unity_graph import build_model
 from mlagents_tf.export.verify import verify
-from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.formats.onnx.model import Model
 
 
 def export_onnx(

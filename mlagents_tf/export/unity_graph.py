@@ -13,7 +13,7 @@ from mlagents_tf.export.conversion import ModelBuilder
 from mlagents_tf.export.layers.actions import continuous_actions, discrete_actions, log_probs
 from mlagents_tf.export.layers.encoders import encode_joined, encode_sensors
 from mlagents_tf.export.layers.recurrent import indicator, lstm_node, previous_action
-from mlagents_tf.formats.onnx_model import FAMILY_KEY
+from mlagents_tf.formats.onnx.model import FAMILY_KEY
 from mlagents_tf.formats.saved_network import build_network
 from mlagents_tf.networks.distributions import split_branches
 from mlagents_tf.networks.layers import join

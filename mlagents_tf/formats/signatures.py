@@ -27,3 +27,9 @@ def format_of(path: Path) -> str | None:
     if kind and path.stat().st_size > MAX_FILE_SIZE:
         raise InputError(f"{path} is larger than {MAX_FILE_SIZE >> 30} GiB, the limit for a model file.")
     return kind
+
+
+def is_onnx(path: Path) -> bool:
+    """By its content; or by its name if that tells nothing, so that it is refused as a damaged ONNX file."""
+    kind = format_of(path)
+    return kind == "onnx" or (kind is None and path.suffix.lower() == ".onnx" and not path.is_dir())

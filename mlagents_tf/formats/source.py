@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from mlagents_tf.core.types import PolicySpec, SensorSpec
-from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.formats.barracuda.records import NnModel
+from mlagents_tf.formats.legacy.frozen import FrozenGraph
+from mlagents_tf.formats.onnx.model import Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,9 @@ class Source(ABC):
     sensors: tuple[SensorSpec, ...] | None = None
     """In the agent's order, if the file records them all."""
     unity_package: str | None = None
-    original: Model | tf.compat.v1.GraphDef | None = None
+    stand_ins: tuple[str, ...] = ()
+    """What the names start with of weights that the file lacks. They suit acting, but not training on."""
+    original: Model | FrozenGraph | NnModel | None = None
     """The file itself, if it can be run. The policy is then stepped beside it, and must agree."""
 
     @abstractmethod
@@ -47,6 +50,10 @@ class Source(ABC):
     def sensor_kinds(self) -> set[str]:
         """Which of "vector" and "image" the network reads."""
 
+    def likely_sensors(self) -> Sequence[SensorSpec] | None:
+        """Some that fit, if the file tells enough. It warns of nothing."""
+        return self.sensors
+
     def weights_for(self, sensors: Sequence[SensorSpec]) -> dict[str, np.ndarray]:
         """The weights as the network of `spec(sensors)` holds them. `sensors` fit."""
         return self.weights
@@ -55,6 +62,10 @@ class Source(ABC):
         """For a new run, whose parameters have these shapes by path. Its sensors need not fit."""
         sensors = spec.behavior.sensors
         return self.weights if self.mismatch(sensors) else self.weights_for(sensors)
+
+    def why_not_trainable(self, sensors: Sequence[SensorSpec]) -> str | None:
+        """If no setting gives a trainer this network."""
+        return None
 
     def details(self) -> dict[str, Any]:
         """What `inspect` says beyond the network's settings."""

@@ -11,33 +11,32 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer
 from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.core.types import SavedPolicy, SensorSpec
-from mlagents_tf.formats.legacy.checkpoints import read_checkpoint, read_frozen_graph, warn_of_lfs_pointer
+from mlagents_tf.formats.barracuda.reader import read_nn_policy
+from mlagents_tf.formats.legacy.checkpoints import read_checkpoint, warn_of_lfs_pointer
+from mlagents_tf.formats.legacy.graph_reader import brains_in, read_graph_policy
 from mlagents_tf.formats.legacy.shapes import format_sensors, parse_sensors
 from mlagents_tf.formats.locate import checkpoint_folder, locate
-from mlagents_tf.formats.onnx_model import Model, read_model
+from mlagents_tf.formats.onnx.model import read_model
+from mlagents_tf.formats.onnx.reader import read_onnx_policy
 from mlagents_tf.formats.saved_network import build_network
+from mlagents_tf.formats.side_by_side import disagreement
 from mlagents_tf.formats.signatures import MODEL_SUFFIXES, format_of
 from mlagents_tf.formats.source import Source
 from mlagents_tf.formats.torch.readers import read_torch_checkpoint, read_torch_model
 from mlagents_tf.formats.torch.runs import latest_torch_checkpoint
 
-_ONNX_READERS: dict[str, Callable[[Path, Model], Source]] = {"torch": read_torch_model}
-"""By `Model.family`."""
-
 
 def _read_onnx(path: Path) -> Source:
     model = read_model(path)
-    if model.family not in _ONNX_READERS:
-        raise InputError(f"{path} is an ONNX model of the {model.family} build, which cannot be read.")
-    return _ONNX_READERS[model.family](path, model)
+    return (read_torch_model if model.family == "torch" else read_onnx_policy)(path, model)
 
 
 _READERS: dict[str, Callable[[Path], Source]] = {
     "onnx": _read_onnx,
-    "graph": read_frozen_graph,
+    "nn": read_nn_policy,
     "pt": read_torch_checkpoint,
 }
-"""By `format_of`."""
+"""By `format_of`, but for a graph, which may hold several policies."""
 _CHECKPOINT_FINDERS: list[Callable[[Path], Path | None]] = [
     checkpoint_folder,
     latest_torch_checkpoint,
@@ -64,8 +63,7 @@ def load_policy(
 
 
 def read_source(path: Path, behavior: str | None = None) -> Source:
-    if path.is_dir():
-        path = _choose(path, behavior)
+    path = chosen_policy(path, behavior)
     if location := locate(path):
         if path.suffix == ".meta":
             warn_of_lfs_pointer(path)
@@ -73,7 +71,9 @@ def read_source(path: Path, behavior: str | None = None) -> Source:
     if not path.is_file():
         raise InputError(f"{path} does not exist.")
     refuse_lfs_pointer(path)
-    if (kind := format_of(path)) not in _READERS:
+    if (kind := format_of(path)) == "graph":
+        return read_graph_policy(path, behavior)
+    if kind not in _READERS:
         raise InputError(
             f"{path} is not a model or checkpoint of ML-Agents. Give a run's folder, a checkpoint such as "
             f"model-50000.ckpt, or a file that a trainer wrote: {', '.join(MODEL_SUFFIXES)}."
@@ -97,6 +97,18 @@ def policies_in(folder: Path) -> dict[str, Path]:
 
 def is_model_name(path: Path) -> bool:
     return path.suffix.lower() in MODEL_SUFFIXES and not path.name.startswith(".")
+
+
+def holds_several(path: Path) -> bool:
+    """Whether a behavior's name is needed to choose a policy."""
+    if path.is_dir():
+        return len(policies_in(path)) > 1
+    return format_of(path) == "graph" and not locate(path) and bool(brains_in(path))
+
+
+def chosen_policy(path: Path, behavior: str | None) -> Path:
+    """In a folder, the behavior's checkpoint or model file. Any other path stays."""
+    return _choose(path, behavior) if path.is_dir() else path
 
 
 def _choose(folder: Path, behavior: str | None) -> Path:
@@ -126,7 +138,17 @@ def with_sensors(source: Source, sensors: Sequence[SensorSpec] | None) -> SavedP
             build_network(policy)
     except InputError as error:
         raise InputError(f"{source.path} is not a stock ML-Agents policy. {error}") from error
+    if source.original and (reason := disagreement(source.original, policy)):
+        raise InputError(f"{source.path} is damaged, or is not a stock ML-Agents policy: {reason}.")
     return policy
+
+
+def read_checked_source(path: Path, behavior: str | None = None) -> Source:
+    """For a caller that gets its sensors from a build, and must not launch one for a file that is refused."""
+    source = read_source(path, behavior)
+    if (sensors := source.likely_sensors()) and not source.mismatch(sensors):
+        with_sensors(source, sensors)
+    return source
 
 
 def describe_source(source: Source) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import Actions, BehaviorSpec, Steps
-from mlagents_tf.formats.onnx_model import Model
-from mlagents_tf.inference.onnx_session import OnnxSession, observation_inputs
+from mlagents_tf.formats.onnx.model import Model
+from mlagents_tf.formats.onnx.session import OnnxSession, observation_inputs
 
 Arrays = dict[str, np.ndarray]
 
@@ -24,12 +24,17 @@ def _fits(read: tuple[int | str, ...], given: tuple[int, ...]) -> bool:
     return read == given or (len(given) == 3 and read == (*given[1:], given[0]))
 
 
-def mismatch(model: Model, behavior: BehaviorSpec) -> str | None:
-    """Why the model cannot play `behavior`; None if it can."""
+def why_not_playable(model: Model) -> str | None:
+    """By any behavior."""
     if model.version not in (2, 3) or not (model.has_new_action_names or "action" in model.outputs):
         return "it is not an ML-Agents model of version 2 or 3"
     if ("recurrent_in" in model.inputs) != ("recurrent_out" in model.outputs):
         return "it has only one of recurrent_in and recurrent_out"
+    return None
+
+
+def mismatch(model: Model, behavior: BehaviorSpec) -> str | None:
+    """Why the model cannot play `behavior`; None if it can."""
     sizes = (sum(behavior.branches),) if model.version == 2 and behavior.branches else behavior.branches
     if (model.continuous, model.discrete_sizes) != (behavior.continuous, sizes):
         return (

@@ -53,7 +53,12 @@ def run_to_the_end(
             raise failure
         steps = {behavior.name: behavior.step for behavior in run.behaviors} if run else {}
         return RunResult(
-            storage.folder.path, config.env_settings.seed, steps, saver.models, interrupts.requested
+            storage.folder.path,
+            config.env_settings.seed,
+            steps,
+            saver.models,
+            interrupts.requested,
+            saver.nn_models,
         )
 
 

@@ -1,6 +1,6 @@
 """What the command line decides about a run, beyond its config."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -38,3 +38,5 @@ class RunResult:
     """By behavior: the ONNX file. Empty after inference."""
     interrupted: bool
     """A signal, or Stop in the editor, ended the run, which is saved all the same."""
+    nn_models: dict[str, Path] = field(default_factory=dict)
+    """By behavior: the `.nn` file, if the player is older than package 0.15 and so cannot import ONNX."""

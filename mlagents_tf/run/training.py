@@ -88,9 +88,11 @@ def train(
                 return stack.enter_context(closing(_make_env(config, folder)))
             return env
 
-        # A new run's build loads while TensorFlow does. A resume is checked before its build is started.
+        # A build loads while TensorFlow does, unless there are saved weights to check first.
+        launches_first = not resume and not config.names_initial_weights
         if not resume:
             config = _seeded(config, None)
+        if launches_first:
             environment = launch(config)
         from mlagents_tf.run.ending import run_to_the_end
         from mlagents_tf.run.storage.run_storage import RunStorage
@@ -99,6 +101,9 @@ def train(
         if storage.saved:
             config = _seeded(config, storage.run_state)
             config = _with_image_order(config, storage.saved.uncompressed_order, env)
+        else:
+            storage.initial_weights.check()
+        if not launches_first:
             environment = launch(config)
         return run_to_the_end(config, environment, storage, options, interrupts)
 

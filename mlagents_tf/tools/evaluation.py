@@ -14,8 +14,9 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name, split_team
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
 from mlagents_tf.envs.base import Environment, Report
-from mlagents_tf.formats.onnx_model import Model, read_model
-from mlagents_tf.inference.onnx_policy import OnnxPolicy, mismatch
+from mlagents_tf.formats.onnx.model import Model, read_model
+from mlagents_tf.formats.signatures import format_of, is_onnx
+from mlagents_tf.inference.onnx_policy import OnnxPolicy, mismatch, why_not_playable
 
 CONFIDENCE = 0.95
 _MAX_SILENT_STEPS = 10_000
@@ -74,22 +75,25 @@ class EpisodeReturns:
 
 def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:
     """Read `path` now, so that a bad one starts no player. Also returns the behavior that it is named for."""
-    if path.suffix.lower() == ".onnx" and not path.is_dir():
+    if is_onnx(path):
         model = read_model(path)
+        if reason := why_not_playable(model):
+            raise InputError(f"{path} cannot be played: {reason}.")
         return lambda _: model, path.stem
 
-    # Only a checkpoint needs TensorFlow. It is played as the model that Unity would get.
+    # Any other source needs TensorFlow. It is played as the model that Unity would get.
     from mlagents_tf.export.exporter import checked_model
     from mlagents_tf.export.unity.targets import default_target
-    from mlagents_tf.formats.sources import read_source, with_sensors
+    from mlagents_tf.formats.sources import read_checked_source, with_sensors
 
-    source = read_source(path, behavior)
+    source = read_checked_source(path, behavior)
 
     def make(spec: BehaviorSpec) -> Model:
         policy = with_sensors(source, spec.sensors)
         return checked_model(policy, default_target(policy.spec, None, warn=False), deterministic=False)
 
-    return make, source.path.parent.name
+    is_named = format_of(source.path) in ("nn", "onnx") or source.path.suffix == ".bytes"
+    return make, source.path.stem if is_named else source.path.parent.name
 
 
 def _find_behavior(env: Environment, wanted: str | None, hint: str) -> tuple[str, Report]:

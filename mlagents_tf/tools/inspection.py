@@ -1,13 +1,13 @@
-"""Describes whatever a path holds. TensorFlow is imported only for checkpoints."""
+"""Describes whatever a path holds. TensorFlow is imported only to rebuild a policy."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import refuse_lfs_pointer
-from mlagents_tf.export.unity.checker import describe_model_file
+from mlagents_tf.export.unity.checker import describe_model_file, describe_nn
 from mlagents_tf.export.unity.packages import PACKAGES
+from mlagents_tf.formats.barracuda.records import read_nn
+from mlagents_tf.formats.signatures import format_of, is_onnx
 
 Description = dict[str, Any]
 
@@ -16,27 +16,27 @@ _PACKAGE_KEYS = ("runs_on", "fails_on")
 
 def describe(path: Path, behavior: str | None = None) -> Description:
     suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix == ".onnx":
+    if is_onnx(path):
         return describe_model_file(path)
-    if suffix == ".nn":
-        refuse_lfs_pointer(path)
-        raise InputError(
-            f"{path} is in Barracuda's own format, which only packages up to 2.3 load, and with memory only "
-            "up to 1.9. Inspect or export the run's checkpoint or frozen_graph_def.pb instead."
-        )
     if suffix == ".demo" or (_files(path, ".demo") and not _files(path, ".index", ".pb")):
         from mlagents_tf.envs.unity.demos.reader import describe_demonstration
 
         return {"kind": "demonstration", **describe_demonstration(path)}
 
-    from mlagents_tf.formats.sources import describe_source, policies_in, read_source
+    from mlagents_tf.formats.legacy.graph_reader import brains_in
+    from mlagents_tf.formats.sources import describe_source, policies_in, read_checked_source, read_source
 
     policies = policies_in(path) if path.is_dir() else {}
     if (models := _files(path, ".onnx")) and set(policies.values()) <= set(models):
         return {"kind": "run", "models": {model.name: describe_model_file(model) for model in models}}
     if len(policies) > 1 and behavior is None:
         return {"kind": "run", "behaviors": {n: describe_source(read_source(p)) for n, p in policies.items()}}
-    return describe_source(read_source(path, behavior))
+    if behavior is None and not policies and format_of(path) == "graph" and (brains := brains_in(path)):
+        return {"kind": "run", "behaviors": {n: describe_source(read_source(path, n)) for n in brains}}
+    source = read_checked_source(path, behavior)
+    return describe_source(source) | (
+        describe_nn(read_nn(source.path)) if format_of(source.path) == "nn" else {}
+    )
 
 
 def _files(folder: Path, *suffixes: str) -> list[Path]:

@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.export.unity.checker import describe_model, describe_model_file
 from mlagents_tf.export.unity_graph import build_model
-from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.formats.onnx.model import Model
 from tests.export.policies import random_policy
 
 OLD, NEW = ["0.15", "1.0", "1.9"], ["2.0", "2.3", "3.0", "4.0"]

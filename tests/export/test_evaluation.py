@@ -9,7 +9,7 @@ from mlagents_tf.envs.make import make_env
 from mlagents_tf.export.exporter import export_onnx
 from mlagents_tf.export.unity_graph import build_model
 from mlagents_tf.formats.legacy.frozen import write_frozen_graph
-from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.formats.onnx.model import Model
 from mlagents_tf.inference.onnx_policy import OnnxPolicy, mismatch
 from mlagents_tf.tools.evaluation import EpisodeReturns, open_policy, play, summarize
 from tests.export.policies import random_policy

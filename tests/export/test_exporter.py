@@ -13,7 +13,7 @@ from mlagents_tf.export.exporter import export_onnx, try_export
 from mlagents_tf.export.unity.packages import find_package
 from mlagents_tf.export.unity_graph import build_model
 from mlagents_tf.export.verify import verify
-from mlagents_tf.formats.onnx_model import Model, read_model
+from mlagents_tf.formats.onnx.model import Model, read_model
 from tests.export.policies import Runner, random_policy
 
 HAND_OFF = Path(__file__).parents[2] / "export"

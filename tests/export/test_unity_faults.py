@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from mlagents_tf.export.exporter import export_onnx
 from mlagents_tf.export.unity.checker import describe_model
-from mlagents_tf.formats.onnx_model import Model, attribute
+from mlagents_tf.formats.onnx.model import Model, attribute
 from tests.export.policies import random_policy
 from tests.export.test_checker import NEW, OLD, first, named, put_before, sound
 

@@ -25,6 +25,7 @@ _ACTION_INPUTS = ("pre_action", "continuous_log_probs", "discrete_action", "disc
 
 
 class PPOOptimizer(Optimizer):
+    usual_warmup_updates = 150
     critic: Callable[[Batch, tf.Tensor | None, Length], Estimates]
 
     def _build_networks(self) -> UpdateInputs:
@@ -153,7 +154,7 @@ class PPOOptimizer(Optimizer):
             {"Policy/Epsilon": epsilon, "Policy/Beta": beta} if self.numerics.release != "0.15" else {}
         )
         return {
-            "finite": minimize([(self._adam, loss)], rate),
+            "finite": minimize([(self._adam, loss)], rate, {POLICY: batch["policy_share"][0]}),
             "Losses/Policy Loss": tf.abs(policy_loss),
             **statistics,
             "Policy/Learning Rate": rate,

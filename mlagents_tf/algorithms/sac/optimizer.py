@@ -69,6 +69,8 @@ def _mean(tensors: list[tf.Tensor]) -> tf.Tensor:
 
 
 class SACOptimizer(Optimizer):
+    usual_warmup_updates = 1000
+
     def __init__(self, actor: Actor, settings: BehaviorSettings, engine: Engine = "compiled") -> None:
         super().__init__(actor, settings, engine)
         if self.numerics.copy_target_at_start:
@@ -348,7 +350,9 @@ class SACOptimizer(Optimizer):
         alpha_loss = self._alpha_loss(proposal, log_alpha, mask)
 
         rate = self._learning_rate(batch["step"])
-        finite = minimize(list(zip(self._adams, (policy_loss, critic_loss, alpha_loss))), rate)
+        # While the policy cannot answer it, the entropy coefficient would only run away.
+        shares = dict.fromkeys((POLICY, "log_alpha"), batch["policy_share"][0])
+        finite = minimize(list(zip(self._adams, (policy_loss, critic_loss, alpha_loss))), rate, shares)
         self._move_target(finite)
         return {
             "finite": finite,

@@ -4,15 +4,41 @@ import json
 from pathlib import Path
 from typing import Any
 
-from mlagents_tf.export.unity import loader_rules, runtime_rules
+from mlagents_tf.export.unity import loader_rules, nn_rules, runtime_rules
 from mlagents_tf.export.unity.findings import Finding
 from mlagents_tf.export.unity.packages import EVERY, FROM_2, PACKAGES
-from mlagents_tf.formats.onnx_model import Model, Port, not_a_model, read_model
+from mlagents_tf.formats.barracuda.records import NnModel
+from mlagents_tf.formats.onnx.model import Model, Port, not_a_model, read_model
 
 
 def check(model: Model) -> list[Finding]:
     rules = loader_rules.RULES + runtime_rules.RULES
     return list(dict.fromkeys(finding for rule in rules for finding in rule(model)))
+
+
+def check_nn(model: NnModel) -> list[Finding]:
+    return list(dict.fromkeys(finding for rule in nn_rules.RULES for finding in rule(model)))
+
+
+def _verdicts(findings: list[Finding], of_version: tuple[str, ...]) -> dict[str, Any]:
+    """Leaves out silent failures on packages other than `of_version`, which refuse the model anyway."""
+    reasons = {name: [found.reason for found in findings if name in found.packages] for name in PACKAGES}
+    silent = [found.reason for found in findings if found.silent and set(found.packages) & set(of_version)]
+    return {
+        "runs_on": [name for name in PACKAGES if not reasons[name]],
+        "fails_on": {name: reasons[name] for name in PACKAGES if reasons[name]},
+        "silent_failures": silent,
+        "cautions": [found.reason for found in findings if not found.packages],
+    }
+
+
+def describe_nn(model: NnModel) -> dict[str, Any]:
+    return {
+        "kind": "model",
+        "version": model.integer("version_number"),
+        "inputs": {name: {"type": "float32", "shape": list(shape)} for name, shape in model.inputs.items()},
+        **_verdicts(check_nn(model), EVERY),
+    }
 
 
 def _describe_ports(ports: dict[str, Port]) -> dict[str, Any]:
@@ -31,11 +57,6 @@ def signature(model: Model) -> dict[str, Any]:
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    findings = check(model)
-    reasons = {name: [found.reason for found in findings if name in found.packages] for name in PACKAGES}
-    # Leave out silent failures on packages that would refuse this model's version anyway.
-    of_version = FROM_2 if model.version == 3 else EVERY
-    silent = [found.reason for found in findings if found.silent and set(found.packages) & set(of_version)]
     return {
         "kind": "model",
         "producer": model.proto.producer_name,
@@ -44,10 +65,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "continuous": model.continuous,
         "branches": None if model.version == 2 and model.discrete_sizes else list(model.discrete_sizes),
         **signature(model),
-        "runs_on": [name for name in PACKAGES if not reasons[name]],
-        "fails_on": {name: reasons[name] for name in PACKAGES if reasons[name]},
-        "silent_failures": silent,
-        "cautions": [found.reason for found in findings if not found.packages],
+        **_verdicts(check(model), FROM_2 if model.version == 3 else EVERY),
     }
 
 

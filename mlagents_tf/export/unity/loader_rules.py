@@ -4,7 +4,7 @@ import re
 
 from mlagents_tf.export.unity.findings import Finding, Findings
 from mlagents_tf.export.unity.packages import BARRACUDA, BARRACUDA_FROM_2, BEFORE_2, EVERY, FROM_2, SENTIS
-from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.formats.onnx.model import Model
 
 _OLD_CONSTANTS = ("is_continuous_control", "action_output_shape")
 _FED_INPUTS = ("action_masks", "epsilon", "prev_action", "sequence_length", "recurrent_in")

@@ -63,13 +63,21 @@ def version_number(version: str) -> tuple[int, int]:
     return int(match[1]), int(match[2] or 0)
 
 
+def loads_only_nn(version: str | None) -> bool:
+    """Packages before 0.15 cannot import ONNX. False for a version that is unknown."""
+    try:
+        return version is not None and version_number(version) < PACKAGES["0.15"].first
+    except InputError:
+        return False
+
+
 def find_package(version: str) -> Package:
     """The group of a package version."""
     number = version_number(version)
     if number < PACKAGES["0.15"].first:
         raise InputError(
-            f"ML-Agents {version} is older than any package that we can export for. Upgrade the Unity "
-            "project to 0.15 or later, and use --unity 0.15."
+            f"ML-Agents {version} cannot import ONNX, which came with 0.15. It loads a .nn file: "
+            "`mlagents-tf export` writes one if --out ends in .nn."
         )
     if number[0] > PACKAGES["4.0"].first[0]:
         raise InputError(

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 
 from mlagents_tf.export.unity.findings import Finding, Findings
 from mlagents_tf.export.unity.packages import BARRACUDA, BEFORE_2, PACKAGES, SENTIS
-from mlagents_tf.formats.onnx_model import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, Model, attribute
+from mlagents_tf.formats.onnx.model import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, Model, attribute
 
 _OLDEST = ("0.15", "1.0")
 _BEFORE_BARRACUDA_3 = (*BEFORE_2, "2.0")

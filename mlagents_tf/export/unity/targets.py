@@ -13,6 +13,7 @@ from mlagents_tf.export.unity.packages import (
     FROM_2,
     SENTIS,
     find_package,
+    loads_only_nn,
     version_number,
 )
 
@@ -80,7 +81,7 @@ def target_for(spec: PolicySpec, unity: str) -> Target:
 def default_target(spec: PolicySpec, announced: str | None, *, warn: bool) -> Target:
     """For the package that the player announced. Or else for 2.0 and later; with a buffer sensor, 3.0."""
     fallback = "3.0" if _has_buffer_sensor(spec) else "2.0"
-    if announced:
+    if announced and not loads_only_nn(announced):
         try:
             return target_for(spec, announced)
         except InputError as error:

@@ -1,13 +1,20 @@
 """Reads a TensorFlow checkpoint or frozen graph, ours or legacy."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import tensorflow as tf
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer
-from mlagents_tf.formats.legacy.frozen import FROZEN_NAME, RAW_NAME, read_camera_shapes, read_frozen_weights
+from mlagents_tf.formats.legacy.frozen import (
+    FROZEN_NAME,
+    RAW_NAME,
+    frozen_weights,
+    read_camera_shapes,
+    read_frozen_graph,
+)
 from mlagents_tf.formats.legacy.layouts import Weights, current_layout
 from mlagents_tf.formats.legacy.shapes import NetworkShape, infer_shape, trainer_of
 from mlagents_tf.formats.legacy.source import TensorFlowSource
@@ -20,10 +27,6 @@ from mlagents_tf.formats.torch.own_checkpoints import is_own_torch_checkpoint, o
 logger = logging.getLogger(__name__)
 
 
-def read_frozen_graph(path: Path) -> Source:
-    return read_checkpoint(Location(path.parent, None, path))
-
-
 def read_checkpoint(location: Location) -> Source:
     origin, tensors = _read_tensors(location)
     if is_own_torch_checkpoint(tensors):
@@ -34,23 +37,33 @@ def read_checkpoint(location: Location) -> Source:
         shape = infer_shape(weights, trainer_of(names))
     except (LookupError, TypeError) as error:
         raise InputError(f"{origin} is not a PPO or SAC policy of ML-Agents 0.10 to 0.23.") from error
-    recorded, package = read_policy_file(location.folder) or (None, None)
-    if recorded:
-        actions = recorded.behavior.continuous, recorded.behavior.branches
-        if actions != (shape.continuous, shape.branches) or shape.mismatch(recorded.behavior.sensors):
-            logger.warning("Ignoring the policy.json beside %s: it describes another network.", origin)
-            recorded, package = None, None
-        elif not shape.continuous:  # A discrete policy's frozen graph does not show its trainer.
-            shape = infer_shape(weights, recorded.trainer)
-    return TensorFlowSource(
+    source = TensorFlowSource(
         path=origin,
         format="TensorFlow checkpoint" if origin == location.prefix else "frozen graph",
         weights=weights,
         step=int(tensors.get("global_step", step_in_name(location.prefix) if location.prefix else 0)),
-        sensors=recorded.behavior.sensors if recorded else None,
-        unity_package=package,
         shape=shape,
-        cameras=recorded.behavior.cameras if recorded else _cameras_beside(origin, shape),
+        cameras=None,
+    )
+    source = with_policy_file(source)
+    return source if source.sensors else replace(source, cameras=_cameras_beside(origin, shape))
+
+
+def with_policy_file(source: TensorFlowSource) -> TensorFlowSource:
+    """With what the `policy.json` beside it records, if that is about the same network."""
+    recorded, package = read_policy_file(source.path.parent) or (None, None)
+    if recorded is None:
+        return source
+    behavior, shape = recorded.behavior, source.shape
+    if (behavior.continuous, behavior.branches) != (shape.continuous, shape.branches) or shape.mismatch(
+        behavior.sensors
+    ):
+        logger.warning("Ignoring the policy.json beside %s: it describes another network.", source.path)
+        return source
+    if not shape.continuous:  # A discrete policy's frozen graph does not show its trainer.
+        shape = replace(shape, trainer=recorded.trainer)
+    return replace(
+        source, sensors=behavior.sensors, cameras=behavior.cameras, unity_package=package, shape=shape
     )
 
 
@@ -85,7 +98,7 @@ def _read_tensors(location: Location) -> tuple[Path, Weights]:
                 raise
             logger.warning("%s Using the weights in %s.", str(error).rstrip(".") + ".", frozen.name)
     assert frozen is not None
-    return frozen, read_frozen_weights(frozen)
+    return frozen, frozen_weights(read_frozen_graph(frozen), frozen)
 
 
 def _indexed_names(prefix: Path | None) -> list[str]:

@@ -1,8 +1,10 @@
 """`frozen_graph_def.pb`, and the other graphs that the legacy trainers left beside a checkpoint."""
 
 import inspect
+import math
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -12,12 +14,13 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer, write_bytes
 from mlagents_tf.core.types import SavedPolicy
 from mlagents_tf.formats.legacy.graph import build_legacy_graph
+from mlagents_tf.formats.signatures import MAX_FILE_SIZE
 
 FROZEN_NAME = "frozen_graph_def.pb"
 RAW_NAME = "raw_graph_def.pb"
 _VARIABLE = re.compile(
     r".*/(kernel|bias)|policy/log_std|log_sigma_squared|running_(mean|variance)|normalization_steps"
-    r"|global_step|memory_size"
+    r"|([^/]+/)?global_step|memory_size"
 )
 
 # Unwrapped, because its decorator prints a deprecation notice that users can do nothing about.
@@ -51,13 +54,36 @@ def _read_graph(path: Path) -> tf.compat.v1.GraphDef:
     return tf.compat.v1.GraphDef.FromString(path.read_bytes())
 
 
-def read_frozen_weights(path: Path) -> dict[str, np.ndarray]:
-    """The constants that were variables, by their names."""
+class FrozenGraph(NamedTuple):
+    graph: tf.compat.v1.GraphDef
+    scope: str
+    """What the names of one brain's nodes start with."""
+
+
+def read_frozen_graph(path: Path) -> tf.compat.v1.GraphDef:
     refuse_lfs_pointer(path)
     try:
-        nodes = [n for n in _read_graph(path).node if n.op == "Const" and _VARIABLE.fullmatch(n.name)]
-        weights = {node.name: tf.make_ndarray(node.attr["value"].tensor) for node in nodes}
-    except (DecodeError, ValueError, TypeError, KeyError) as error:
+        graph = _read_graph(path)
+    except DecodeError as error:
+        raise InputError(f"{path} is not a TensorFlow graph, or is cut short.") from error
+    # A constant may give one value for all its places, so a small file can claim any amount of memory.
+    shapes = (node.attr["value"].tensor.tensor_shape.dim for node in graph.node if node.op == "Const")
+    if sum(math.prod(abs(axis.size) for axis in shape) for shape in shapes) > MAX_FILE_SIZE // 4:
+        raise InputError(f"{path} is damaged: its constants claim over {MAX_FILE_SIZE >> 30} GiB.")
+    return graph
+
+
+def constant_of(node: tf.compat.v1.NodeDef) -> np.ndarray:
+    return tf.make_ndarray(node.attr["value"].tensor)
+
+
+def frozen_weights(graph: tf.compat.v1.GraphDef, path: Path) -> dict[str, np.ndarray]:
+    """The constants that were variables, by their names."""
+    try:
+        weights = {
+            n.name: constant_of(n) for n in graph.node if n.op == "Const" and _VARIABLE.fullmatch(n.name)
+        }
+    except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"{path} is not a TensorFlow graph, or is cut short.") from error
     if not weights:
         raise InputError(f"{path} holds no weights. Give the {FROZEN_NAME} or the checkpoint of the run.")

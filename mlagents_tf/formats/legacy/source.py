@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.types import PolicySpec, SensorSpec
+from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec
 from mlagents_tf.formats.legacy.layouts import Weights, camera_stack, rename_joint_encoder
 from mlagents_tf.formats.legacy.shapes import NetworkShape, format_sensors
 from mlagents_tf.formats.source import Source
@@ -26,7 +26,13 @@ class TensorFlowSource(Source):
         return self.shape.spec(sensors)
 
     def mismatch(self, sensors: Sequence[SensorSpec]) -> str | None:
-        return self.shape.mismatch(sensors)
+        cameras = BehaviorSpec(tuple(sensors)).cameras
+        if reason := self.shape.mismatch(sensors):
+            return reason
+        # A model's weights may fit several sizes of camera, but it runs on one.
+        if self.original and cameras != self.cameras:
+            return f"its cameras are {format_sensors([*map(SensorSpec, self.cameras or ())])}"
+        return None
 
     @property
     def sensor_kinds(self) -> set[str]:
@@ -38,11 +44,16 @@ class TensorFlowSource(Source):
             return rename_joint_encoder(self.weights, camera_stack(0))
         return self.weights
 
-    def _likely_sensors(self) -> list[SensorSpec] | None:
-        return None if self.cameras is None else self.shape.sensors_with(self.cameras)
+    def why_not_trainable(self, sensors: Sequence[SensorSpec]) -> str | None:
+        if self.shape.is_joint and (BehaviorSpec(tuple(sensors)).vector_size or self.shape.channels[1:]):
+            return "it joins its sensors before the first dense layer, as only SAC up to 0.14 did"
+        return None
 
-    def assume_sensors(self) -> list[SensorSpec]:
-        shape, sensors = self.shape, self._likely_sensors()
+    def likely_sensors(self) -> Sequence[SensorSpec] | None:
+        return self.sensors or (None if self.cameras is None else self.shape.sensors_with(self.cameras))
+
+    def assume_sensors(self) -> Sequence[SensorSpec]:
+        shape, sensors = self.shape, self.likely_sensors()
         if sensors is None:
             example = [f"84x84x{channels or 3}" for channels in shape.channels]
             example += [str(shape.vector_size)] if shape.vector_size else []
@@ -63,7 +74,7 @@ class TensorFlowSource(Source):
     def details(self) -> dict[str, Any]:
         shape = self.shape
         details: dict[str, Any] = {"vector_size": shape.vector_size, "cameras": len(shape.channels)}
-        if shape.channels and not self.sensors and (sensors := self._likely_sensors()):
+        if shape.channels and not self.sensors and (sensors := self.likely_sensors()):
             details["sensors"] = format_sensors(sensors)
         # Up to 0.14, the setting also counted the memories of SAC's critics and of continuous PPO's.
         if (configured := int(self.weights.get("memory_size", np.zeros(())))) > shape.memory_size:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlagents_tf.core.types import SensorSpec
-from mlagents_tf.formats.onnx_model import Model
+from mlagents_tf.formats.onnx.model import Model
 from mlagents_tf.formats.torch.layouts import (
     BODY,
     CONTINUOUS,

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
-from mlagents_tf.formats.onnx_model import Model, read_model
+from mlagents_tf.formats.onnx.model import Model, read_model
 from mlagents_tf.formats.signatures import format_of
 from mlagents_tf.formats.torch.archive import read_pt
 from mlagents_tf.formats.torch.layouts import (

@@ -72,16 +72,19 @@ class TorchSource(Source):
         kinds = {processor.kind for processor in self.shape.processors.values()}
         return {*kinds, *(["vector"] if self.shape.vector_size else [])}
 
+    def likely_sensors(self) -> Sequence[SensorSpec] | None:
+        vector = [SensorSpec((self.shape.vector_size,))] if self.shape.vector_size else []
+        sensors = self.sensors or [*map(SensorSpec, self.cameras or ()), *vector]
+        return None if self.mismatch(sensors) else sensors
+
     def assume_sensors(self) -> Sequence[SensorSpec]:
-        shape = self.shape
-        vector = [SensorSpec((shape.vector_size,))] if shape.vector_size else []
-        sensors = [*map(SensorSpec, self.cameras or ()), *vector]
-        if self.mismatch(sensors):
+        shape, sensors = self.shape, self.likely_sensors()
+        if sensors is None:
             raise InputError(
                 f"The weights in {self.path} do not tell all about the agent's sensors. List them in order, "
                 f"such as --sensors {shape.example()}, or keep the run's .onnx file beside it."
             )
-        if vector:
+        if shape.vector_size:
             logger.warning(
                 "Assuming %sone vector sensor of %d values (--sensors %s). If the agent's sensors differ, "
                 "list them in its order with --sensors: from package 2.0, each is an input of its own.",

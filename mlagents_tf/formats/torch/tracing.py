@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import onnx
 
-from mlagents_tf.formats.onnx_model import Model, attribute
+from mlagents_tf.formats.onnx.model import Model, attribute
 
 MAX_NODES = 10_000
 

@@ -13,6 +13,8 @@ from mlagents_tf.core.types import BehaviorSpec, Steps
 from mlagents_tf.data.room import BufferPlan, require_room
 from mlagents_tf.envs.base import Environment, PlayerInfo
 from mlagents_tf.export.exporter import try_export
+from mlagents_tf.export.nn_exporter import why_not_nn
+from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.metrics.summaries import Summary
 from mlagents_tf.run.behaviors.behavior import Behavior
 from mlagents_tf.run.behaviors.collector import Team
@@ -92,7 +94,7 @@ class BehaviorManager:
         config, options, player = self._config, self._options, self._env.player
         if not is_late:
             config.require_section(name)
-        self._storage.settle_family(name)
+        self._storage.settle_settings(name)
         settings = choose_settings(config, name, spec)
         seed = int(generator(config.env_settings.seed, "behavior", name).integers(2**63))
         trainer = trainer_class(settings.trainer_type)(spec, settings, seed, options.engine, not options.cpu)
@@ -107,6 +109,8 @@ class BehaviorManager:
             behavior.drop_episodes()
         if self._trains:
             try_export(behavior.policy())
+            if loads_only_nn(player.unity_package) and (reason := why_not_nn(trainer.actor.spec)):
+                logger.warning("This player loads only .nn files, and %s will get none: %s.", name, reason)
         if is_awaited:
             self._awaited.append(behavior.learner)
         _introduce(behavior, player)

@@ -4,8 +4,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
 from mlagents_tf.core.names import file_name
+from mlagents_tf.export.nn_exporter import why_not_nn
+from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.formats import policy_file
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
@@ -41,6 +44,14 @@ def remove_run(run: RunFolder, recorded_behaviors: list[str]) -> None:
         last.configuration.unlink(missing_ok=True)
 
 
+def _has_own_nn(folder: Path) -> bool:
+    """We write one only for a player that needs it. Any other is the user's, or an official trainer's."""
+    with suppress(InputError):
+        spec, package = policy_file.read_policy_file(folder) or (None, None)
+        return spec is not None and loads_only_nn(package) and not why_not_nn(spec)
+    return False
+
+
 def _remove_behavior(folder: Path, model: Path, owns_buffer: bool) -> None:
     checkpoints = our_checkpoints(folder)
     paths = [path for path in folder.glob("events.*") if _EVENT_FILE.fullmatch(path.name)]
@@ -52,6 +63,7 @@ def _remove_behavior(folder: Path, model: Path, owns_buffer: bool) -> None:
             *([legacy_buffer.FILE_NAME] if owns_buffer else []),
         ]
         paths += [model, *filter(None, map(model_path, checkpoints)), *(folder / name for name in names)]
+        paths += [model.with_suffix(".nn")] if _has_own_nn(folder) else []
     for path in paths:
         path.unlink(missing_ok=True)
     for prefix in checkpoints:

@@ -72,6 +72,9 @@ class RunFolder:
     def model(self, name: str) -> Path:
         return self.path / f"{file_name(name)}{self._infix}.onnx"
 
+    def nn_model(self, name: str) -> Path:
+        return self.model(name).with_suffix(".nn")
+
     @property
     def last_configuration(self) -> Path:
         """Where the previous launch recorded its settings, if there was one."""

@@ -8,6 +8,8 @@ from pathlib import Path
 from mlagents_tf.core.errors import DivergedError, ExportError, MlAgentsError, SaveError, describe_error
 from mlagents_tf.core.types import State
 from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.nn_exporter import export_nn, why_not_nn
+from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME, write_frozen_graph
 from mlagents_tf.formats.policy_file import write_policy_file
@@ -31,6 +33,8 @@ class Saver:
         """Each behavior's step when it was last saved, or else added."""
         self.models: dict[str, Path] = {}
         """By behavior, once saved at exit."""
+        self.nn_models: dict[str, Path] = {}
+        """Likewise, for a player that loads nothing else."""
 
     def add(self, behavior: Behavior, has_checkpoint: bool) -> None:
         """Include it in every `save` from now on."""
@@ -104,6 +108,9 @@ class Saver:
             export_onnx(policy, path)
             if policy.spec.family == "tensorflow":
                 write_frozen_graph(policy, prefix.with_name(FROZEN_NAME))
+            if loads_only_nn(policy.unity_package) and not why_not_nn(policy.spec):
+                export_nn(policy, self._folder.nn_model(behavior.name))
+                self.nn_models[behavior.name] = self._folder.nn_model(behavior.name)
         except (MlAgentsError, OSError) as error:
             raise ExportError(
                 f"{behavior.name} is saved, but could not be exported: {describe_error(error)}"

@@ -1,7 +1,7 @@
-"""`--initialize-from` and `init_path`: a new run that starts from another's weights."""
+"""Giving a new run's networks the weights of a checkpoint or model file."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +11,21 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.formats.checkpoint import checkpoint_names
 from mlagents_tf.formats.source import Source
-from mlagents_tf.formats.sources import read_source, with_sensors
+from mlagents_tf.formats.sources import with_sensors
 from mlagents_tf.networks.policy import POLICY
 
 logger = logging.getLogger(__name__)
 
 
-def warm_start(trainer: Trainer, name: str, path: Path) -> None:
+def warm_start(trainer: Trainer, name: str, path: Path, source: Source, trains: bool) -> None:
     """The policy's settings and actions must be the same. Each layer then comes along if its shape fits."""
     spec, parameters = trainer.actor.spec, trainer.session.parameters
-    source = read_source(path, name)
     changed_sensors = source.mismatch(spec.behavior.sensors)
     if not changed_sensors:
         with_sensors(source, spec.behavior.sensors)  # Refuses what is not a stock policy.
     weights = source.weights_like(spec, {each: place.shape for each, place in parameters.places.items()})
+    if reason := source.why_not_trainable(spec.behavior.sensors):
+        raise InputError(f"{name} cannot start from {path}: {reason}. It can only be exported and evaluated.")
     names = checkpoint_names(spec, parameters.places)
     own = [each for each in parameters.places if each.startswith(f"{POLICY}/")]
     # The torch family's critics and signals have state of their own, such as normalisers.
@@ -42,8 +43,10 @@ def warm_start(trainer: Trainer, name: str, path: Path) -> None:
     if faults:
         raise InputError(
             f"{name} cannot start from {path}: {'; '.join(faults)}. "
-            "Use the network_settings, trainer_type and actions that it was trained with."
+            "Use the network_settings, trainer_type and actions that it was trained with: "
+            "`mlagents-tf inspect` shows them."
         )
+    fresh |= {_layer(each) for each in own if trains and names[each].startswith(source.stand_ins)}
     values = {each: weights[names[each]] for each in (*own, *others) if _layer(each) not in fresh}
     trainer.session.write(values)
     trainer.optimizer.follow_loaded(list(values))
@@ -51,6 +54,13 @@ def warm_start(trainer: Trainer, name: str, path: Path) -> None:
     logger.info(
         "%s: starting from the policy in %s, and %d of its %d other weights.", name, path, loaded, len(others)
     )
+    if trains and not fresh_in_policy and _critics(others) - _critics(values):
+        trainer.optimizer.warm_up_critics()
+        if updates := trainer.optimizer.critic_warmup.length:
+            logger.info(
+                "Its critics are new, so the first %s updates train them alone (critic_warmup_updates).",
+                f"{updates:,}",
+            )
     if changed_sensors:
         logger.warning(
             "%s has other observations than %s (%s), so these parts of its policy start afresh: %s.",
@@ -59,6 +69,11 @@ def warm_start(trainer: Trainer, name: str, path: Path) -> None:
             changed_sensors,
             ", ".join(fresh_in_policy) or "none",
         )
+
+
+def _critics(paths: Iterable[str]) -> set[str]:
+    """Those that have a value head among `paths`."""
+    return {path.partition("/heads/")[0] for path in paths if "/heads/" in path}
 
 
 def _layer(path: str) -> str:

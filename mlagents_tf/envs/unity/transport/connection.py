@@ -132,7 +132,7 @@ class Connection:
                 f"{hello.communication_version[:40]!r}. This trainer speaks {KNOWN}: "
                 "make the build with a Unity package from 0.13 to 4.x."
             )
-        self._peer = Peer(protocol, hello.package_version or None)
+        self._peer = Peer(protocol, hello.package_version or protocol.only_package)
 
     def _start(self) -> None:
         self._running = True

@@ -17,6 +17,11 @@ class Protocol(NamedTuple):
         return self.number < (0, 15)
 
     @property
+    def only_package(self) -> str | None:
+        """API-13 and API-14 each belong to one release, which does not announce itself."""
+        return f"0.{self.number[1]}" if self.number < (0, 15) else None
+
+    @property
     def is_legacy(self) -> bool:
         """Finished agents get an action too, and side channels have their first payloads."""
         return self.number < (1, 0)

@@ -9,7 +9,7 @@ from onnx import helper
 from mlagents_tf.core.environ import temporary_default
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, join_vectors, of_kind, pixels
-from mlagents_tf.formats.onnx_model import Model, attribute
+from mlagents_tf.formats.onnx.model import Model, attribute
 
 # onnxruntime reads this as it is imported, and otherwise tries to send usage reports over the network.
 with temporary_default("ORT_DISABLE_TELEMETRY", "1"):

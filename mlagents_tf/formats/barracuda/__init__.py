@@ -1,0 +1,1 @@
+"""Barracuda's own model file, `.nn`."""

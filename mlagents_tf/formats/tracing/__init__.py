@@ -1,0 +1,1 @@
+"""Finds a policy of the TensorFlow family in a model file by following its wiring, not its names."""
