@@ -202,6 +202,15 @@ class PolicySpec:
     """A policy that squashes does so with its deterministic action too."""
     attention_units: int = field(default=ATTENTION_WIDTH, kw_only=True)
     """The width of the attention over buffer sensors. In ML-Agents 0.24 and 0.25 it was `hidden_units`."""
+    activation: str = field(default="swish", kw_only=True)
+    """Of the hidden dense layers. Up to ML-Agents 0.3 it was `elu` or `tanh`."""
+    clips_actions: bool = field(default=True, kw_only=True)
+    """Up to ML-Agents 0.3, a continuous action was the Gaussian's sample itself."""
+
+    @property
+    def is_before_0_4(self) -> bool:
+        """No trainer has such a network. It comes only from a frozen graph."""
+        return self.activation != "swish" or not self.clips_actions
 
     @property
     def reads_previous_action(self) -> bool:

@@ -48,6 +48,8 @@ def why_not_nn(spec: PolicySpec) -> str | None:
         return f"it has both continuous and discrete actions. {remedy.format('1.7')}"
     if spec.family != "tensorflow":
         return f"it has the PyTorch build's network. {remedy.format('0.15')}"
+    if spec.is_before_0_4:
+        return f"it has a network from before ML-Agents 0.4. {remedy.format('0.15')}"
     if spec.memory_size % 2:
         return f"Unity splits a memory into equal halves, and its GRU's is odd. {remedy.format('2.0')}"
     return None

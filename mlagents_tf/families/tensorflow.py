@@ -133,6 +133,7 @@ def _encoder(store: Store, spec: PolicySpec, depth: int, normalizer: Normalizer 
         spec.hidden_units,
         camera_depth=depth,
         vector_depth=depth,
+        activation=spec.activation,
         normalizer=normalizer,
     )
 

@@ -19,10 +19,12 @@ from mlagents_tf.networks.normalizer import Normalizer
 class CameraEncoder:
     """Convolutions, flattened in height, width, channel order, then a dense stack."""
 
-    def __init__(self, store: Store, shape: Shape, kind: str, width: int, depth: int) -> None:
+    def __init__(
+        self, store: Store, shape: Shape, kind: str, width: int, depth: int, activation: str = "swish"
+    ) -> None:
         self.convolutions = make_convolutions(store, shape, kind)
         self.flat_size = math.prod(self.convolutions.output_shape)
-        self.stack = DenseStack(store, self.flat_size, width, depth)
+        self.stack = DenseStack(store, self.flat_size, width, depth, activation=activation)
         self.output_size = self.stack.output_size
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
@@ -43,17 +45,20 @@ class ParallelEncoder:
         vector_depth: int,
         normalizer: Normalizer | None = None,
         vector_first: bool = False,
+        activation: str = "swish",
     ) -> None:
         self._image_names, self._vector_names = (sensor_names(behavior, each) for each in ("image", "vector"))
         self.cameras = [
-            CameraEncoder(store / f"camera_{index}", shape, kind, width, camera_depth)
+            CameraEncoder(store / f"camera_{index}", shape, kind, width, camera_depth, activation)
             for index, (shape, kind) in enumerate(zip(behavior.cameras, camera_kinds))
         ]
         self.normalizer, self._vector_first = normalizer, vector_first
         self.vector: DenseStack | None = None
         self.output_size = sum(camera.output_size for camera in self.cameras)
         if behavior.vector_size:
-            self.vector = DenseStack(store / "vector", behavior.vector_size, width, vector_depth)
+            self.vector = DenseStack(
+                store / "vector", behavior.vector_size, width, vector_depth, activation=activation
+            )
             self.output_size += self.vector.output_size
 
     def __call__(self, batch: Batch) -> Encoded:

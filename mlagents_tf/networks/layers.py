@@ -16,6 +16,9 @@ def swish(x: tf.Tensor) -> tf.Tensor:
     return x * tf.sigmoid(x)
 
 
+DENSE_ACTIVATIONS = {"swish": swish, "elu": tf.nn.elu, "tanh": tf.tanh}
+
+
 def activate(x: tf.Tensor, activation: onednn.Activation) -> tf.Tensor:
     if activation == "LeakyRelu":
         return tf.nn.leaky_relu(x, onednn.LEAKY_SLOPE)
@@ -52,7 +55,7 @@ class Dense:
 
 
 class DenseStack:
-    """`depth` dense layers with swish. A depth of 0 is the identity."""
+    """`depth` dense layers, each with its activation. A depth of 0 is the identity."""
 
     def __init__(
         self,
@@ -61,7 +64,9 @@ class DenseStack:
         width: int,
         depth: int,
         initializer: Initializer | WeightKind = "hidden",
+        activation: str = "swish",
     ) -> None:
+        self._activation = DENSE_ACTIVATIONS[activation]
         self.layers = [
             Dense(store / f"dense_{index}", width if index else input_size, width, initializer)
             for index in range(depth)
@@ -70,7 +75,7 @@ class DenseStack:
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         for layer in self.layers:
-            x = swish(layer(x))
+            x = self._activation(layer(x))
         return x
 
 

@@ -75,6 +75,8 @@ class PolicyNetwork:
         """A Gaussian sample [N, A] as the action in [-1, 1] that the environment gets."""
         if self.spec.squashed:
             return tf.tanh(sample)
+        if not self.spec.clips_actions:
+            return sample
         return tf.clip_by_value(sample, -ACTION_LIMIT, ACTION_LIMIT) / ACTION_LIMIT
 
     def deterministic_action(self, mean: tf.Tensor) -> tf.Tensor:

@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,8 @@ def read_graph_policy(path: Path, behavior: str | None) -> Source:
         names = ", ".join(each[:-1] for each in scopes)
         raise InputError(f"{path} holds several policies: {names}. Choose one with --behavior.")
     nodes = {node.name: node for node in graph.node}
-    source = trace_policy(path, "frozen graph", lambda name: _record(nodes, scope, name), scopes[scope])
+    is_early = scope + "version_number" not in nodes  # It came with 0.5.
+    source = trace_policy(path, "frozen graph", partial(_record, nodes, scope), scopes[scope], is_early)
     tensors = {name.removeprefix(scope): value for name, value in tensors.items() if name.startswith(scope)}
     try:  # The graphs of 0.10 and later may hold a critic, under names that we know.
         others = current_layout(tensors)

@@ -45,6 +45,8 @@ class NetworkShape:
     """Whether one dense stack reads all sensors together, as in SAC up to 0.14."""
     vector_size: int | None
     """The vector sensors' total width; None if a joint stack hides it."""
+    activation: str = "swish"
+    clips_actions: bool = True
 
     def spec(self, sensors: Sequence[SensorSpec]) -> PolicySpec:
         return PolicySpec(
@@ -57,6 +59,8 @@ class NetworkShape:
             self.memory_size,
             self.cell,
             squashed=self.trainer == "sac",
+            activation=self.activation,
+            clips_actions=self.clips_actions,
         )
 
     def flat_sizes(self, cameras: Sequence[tuple[int, ...]]) -> list[int]:

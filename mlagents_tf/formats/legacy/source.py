@@ -45,6 +45,8 @@ class TensorFlowSource(Source):
         return self.weights
 
     def why_not_trainable(self, sensors: Sequence[SensorSpec]) -> str | None:
+        if self.spec(()).is_before_0_4:
+            return "it is from before ML-Agents 0.4, whose networks no trainer has"
         if self.shape.is_joint and (BehaviorSpec(tuple(sensors)).vector_size or self.shape.channels[1:]):
             return "it joins its sensors before the first dense layer, as only SAC up to 0.14 did"
         return None

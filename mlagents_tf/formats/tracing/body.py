@@ -19,7 +19,9 @@ Weights = dict[str, np.ndarray]
 class Body:
     """`weights` are by path under `policy/`. `cameras` and `vectors` are the observations, as joined."""
 
-    def __init__(self, features: Sequence[Node], choices: int) -> None:
+    def __init__(self, features: Sequence[Node], choices: int, activations: Sequence[str]) -> None:
+        """The first dense layer that is met may have any of `activations`, and the others the same."""
+        self._activations = activations
         self.weights: Weights = {}
         self.cameras: list[Node] = []
         self.vectors: list[Node] = []
@@ -29,6 +31,10 @@ class Body:
         parts = self._cell(features[0]) if len(features) == 1 else features
         for part in parts:
             self._stack(part, is_alone=len(parts) == 1)
+
+    @property
+    def activation(self) -> str:
+        return self._activations[0]
 
     def _keep(self, path: str, kernel: np.ndarray, bias: np.ndarray) -> None:
         self.weights |= {f"{path}/kernel": kernel, f"{path}/bias": bias}
@@ -72,9 +78,10 @@ class Body:
         return features
 
     def _stack(self, output: Node, is_alone: bool) -> None:
-        layers = [output.operand("swish").require("dense")]
-        while (source := layers[0].inputs[0]).op == "swish":
-            layers.insert(0, source.operand("swish").require("dense"))
+        self._activations = [output.op] if output.op in self._activations else self._activations[:1]
+        layers = [output.operand(self.activation).require("dense")]
+        while (source := layers[0].inputs[0]).op == self.activation and source.inputs[0].op != "convolution":
+            layers.insert(0, source.operand(self.activation).require("dense"))
         self._sizes |= {(len(layers), layer.kernel.shape[1]) for layer in layers}
         if len(self._sizes) > 1:
             odd = next((each for each in layers if len(each.biases) != len(layers[0].biases)), layers[-1])

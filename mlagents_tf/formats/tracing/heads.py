@@ -30,6 +30,7 @@ class Heads(NamedTuple):
     squashed: bool = False
     lacks_noise: bool = False
     """The file acts deterministically, so the deviation in `weights` is merely the smallest there is."""
+    clips: bool = True
 
 
 def _adds_up(node: Node) -> bool:
@@ -66,9 +67,15 @@ def discrete_heads(action: Node) -> Heads:
     return Heads(layers, {f"logits_{index}/kernel": layer.kernel for index, layer in enumerate(layers)})
 
 
-def continuous_heads(action: Node) -> Heads:
+def continuous_heads(action: Node, may_lack_clip: bool) -> Heads:
+    if may_lack_clip and action.op in ("add", "dense"):
+        return _gaussian(action, 1.0, squashed=False)._replace(clips=False)
     squashed = action.op == "tanh"
     sample, scale = (action.operand("tanh"), 1.0) if squashed else _unclipped(action)
+    return _gaussian(sample, scale, squashed)
+
+
+def _gaussian(sample: Node, scale: float, squashed: bool) -> Heads:
     mean, noise = (sample, None) if sample.op == "dense" else sample.operands("add", "dense")
     weights = {"mean/kernel": mean.kernel * scale, "mean/bias": mean.biases * scale}
     if noise is None:
