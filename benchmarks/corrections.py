@@ -50,14 +50,23 @@ MEASURED_ON = {
     "recall-ppo, curiosity": ("curiosity_keeps_burn_in",),
     "explore-sac, curiosity": ("intrinsic_ignores_done",),
     "explore-ppo, cloning": ("clean_demonstrations", "branchwise_cloning", "align_demonstration_actions"),
+    "recall-ppo, torch": ("own_critic_memory",),
+    "reach-ppo, torch, shared critic": ("single_normalizer_update",),
+    "team-poca, torch": ("current_teammates",),
+    "padded-sac, torch": ("mask_q_and_value_losses",),
+    "hybrid-sac, torch": ("consistent_hybrid_losses",),
+    "explore-ppo, torch, GAIL": ("full_gradient_penalty",),
 }
-"""`count_every_step` changes only a statistic, and `resume_from_config` only a resume."""
+"""The others change only a statistic, a resume or an export, or act only without `unclipped_value_loss`."""
 
 
 def _setups(demonstration: Path) -> dict[str, Trial]:
     extrinsic = {"gamma": 0.99, "strength": 1.0}
     curious = {"extrinsic": extrinsic, "curiosity": {"gamma": 0.9, "strength": 0.1, "encoding_size": 32}}
     cloning = {"demo_path": str(demonstration), "batch_size": 10}
+    gail = {"demo_path": str(demonstration), "use_actions": True, "gamma": 0.5, "learning_rate": 1e-3}
+    torch: dict[str, Any] = {"family": "torch"}
+    poca = {"trainer": "poca", "learning_rate": 3e-3, "buffer_size": 512, "hidden_units": 32, "beta": 1e-2}
     documents: dict[str, tuple[str, int, dict[str, Any]]] = {
         "padded-sac, small buffer": ("recall-sac", 6000, {"buffer_size": 3005}),
         "padded-ppo, policy state": (
@@ -69,12 +78,21 @@ def _setups(demonstration: Path) -> dict[str, Trial]:
         "recall-ppo, curiosity": ("recall-ppo", 10_000, {"reward_signals": curious, "burn_in_ratio": 0.25}),
         "explore-sac, curiosity": ("reach-sac", 10_000, {"reward_signals": curious}),
         "explore-ppo, cloning": ("reach-ppo", 8000, {"behavioral_cloning": cloning}),
+        "recall-ppo, torch": ("recall-ppo", 10_000, torch | {"time_horizon": 4}),
+        "reach-ppo, torch, shared critic": ("reach-ppo", 30_000, torch | {"shared_critic": True}),
+        "team-poca, torch": ("reach-ppo", 20_000, torch | poca | {"normalize": False}),
+        "padded-sac, torch": ("recall-sac", 6000, torch | {"steps_per_update": 12}),
+        "hybrid-sac, torch": ("reach-sac", 20_000, torch | {"steps_per_update": 12}),
+        "explore-ppo, torch, GAIL": ("reach-ppo", 20_000, torch | {"reward_signals": {"gail": gail}}),
     }
     envs = {
         "padded-sac": SCENARIOS["padded-sac"].env,
         "padded-ppo": "task:recall?delay=2&jitter=9",
         "beyond-ppo": SCENARIOS["beyond-ppo"].env,
         "recall-ppo": "task:recall",
+        "reach-ppo": "task:reach",
+        "team-poca": "task:team",
+        "hybrid-sac": "task:reach-hybrid",
         "explore-sac": _EXPLORE,
         "explore-ppo": _EXPLORE,
     }

@@ -32,6 +32,7 @@ class Episode(NamedTuple):
     seconds: float
     """Since the environment was made, so building and compiling the networks count."""
     total: float
+    """With what its group earned while it lasted."""
 
 
 class Trial(NamedTuple):
@@ -75,9 +76,8 @@ class _Recorder:
 
     def _record(self, report: Report) -> Report:
         for steps in report.steps.values():
-            for agent, reward, done in zip(
-                steps.agent_id.tolist(), steps.reward.tolist(), steps.done.tolist()
-            ):
+            rewards = steps.reward if steps.group_reward is None else steps.reward + steps.group_reward
+            for agent, reward, done in zip(steps.agent_id.tolist(), rewards.tolist(), steps.done.tolist()):
                 self._totals[agent] += reward
                 self._steps += not done
                 if done:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import yaml
 
 from benchmarks.episodes import Trial, in_workers, play, score, scratch_folder
@@ -56,6 +57,7 @@ def main() -> int:
     )
     add("--era", default="legacy", help="for --player-maker (default: %(default)s)")
     add("--configs", type=Path, metavar="DIR", help="train with DIR/NAME.yaml, not the settings built in")
+    add("--tenths", action="store_true", help="print each seed's mean over every tenth of its episodes")
     arguments = parser.parse_args()
 
     with scratch_folder() as folder:
@@ -77,11 +79,15 @@ def main() -> int:
         results = in_workers(play, runs, arguments.jobs)
         print("| Scenario | Mean | By seed |\n| --- | ---: | --- |")
         for name in arguments.scenarios:
-            scores = [score(next(results)) for _ in arguments.seeds]
+            played = [next(results) for _ in arguments.seeds]
+            scores = [score(episodes) for episodes in played]
             print(
                 f"| {name} | {statistics.mean(scores):.3f} | {', '.join(f'{s:.3f}' for s in scores)} |",
                 flush=True,
             )
+            for seed, episodes in zip(arguments.seeds, played) if arguments.tenths else ():
+                tenths = np.array_split([episode.total for episode in episodes], 10)
+                print(f"| {name}, seed {seed} | | {', '.join(f'{each.mean():.2f}' for each in tenths)} |")
         if arguments.player_maker:
             logs = [log.read_text("utf-8").splitlines() for log in folder.glob("*/episodes-*.csv")]
             bad = sum(int(row["bad_actions"]) for log in logs for row in csv.DictReader(log))

@@ -71,11 +71,12 @@ def test_a_model_is_inspected_and_evaluated_without_tensorflow(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["export", OLD_SAC, "--out", "checkpoint"], "ends in .onnx"),
+        (["export", OLD_SAC / "frozen_graph_def.pb", "--out", "checkpoint"], "ends in .onnx"),
+        (["export", OLD_SAC, "--out", "a.onnx", "--unity", "0.13"], "if --out ends in .nn"),
         (["export", OLD_SAC, "--out", "a.onnx", "--unity", "2022.3"], "not the editor's"),
         (["export", OLD_SAC, "--out", "a.onnx", "--sensors", "84x84"], "HEIGHTxWIDTHxCHANNELS"),
         (["inspect", "absent.onnx"], "absent.onnx"),
-        (["inspect", "a.nn"], "Barracuda's own format"),
+        (["inspect", "a.nn"], "a.nn does not exist"),
         (["evaluate", OLD_SAC, "--env", "task:recall", "--episodes", "0"], "--episodes"),
         (["evaluate", OLD_SAC, "--env", "task:recall", "--num-envs", "0"], "--num-envs: 0"),
         (["evaluate", OLD_SAC, "--env", "task:recall"], "5 vector values in all, not 36"),
