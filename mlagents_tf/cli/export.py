@@ -68,8 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _export(path: Path, behavior: str | None, out: Path, arguments: argparse.Namespace) -> dict[str, Any]:
-    from mlagents_tf.export.exporter import export_onnx
-    from mlagents_tf.export.nn_exporter import export_nn
+    from mlagents_tf.export.nn.exporter import export_nn
+    from mlagents_tf.export.onnx.exporter import export_onnx
     from mlagents_tf.export.unity.checker import describe_model, describe_nn
     from mlagents_tf.formats.sources import chosen_policy, load_policy
 

@@ -1,1 +1,1 @@
-"""Writing a policy as an ONNX model that Unity runs, and checking it."""
+"""Writing a policy as a model that Unity runs, and checking anyone's model."""

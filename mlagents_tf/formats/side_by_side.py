@@ -60,7 +60,7 @@ def _differences(
                 fetches["continuous"] = network.finish(result.continuous.sample(tf.constant(noise)))
             if result.discrete:
                 fetches["log_probs"] = result.discrete.log_probs
-        columns = {
+        columns: dict[str, np.ndarray] = {
             "memory": np.zeros((1, spec.memory_size)),
             "prev_action": np.zeros((1, len(behavior.branches)), np.int32),
             "action_mask": np.ones((1, sum(behavior.branches))),

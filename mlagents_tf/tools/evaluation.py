@@ -82,7 +82,7 @@ def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:
         return lambda _: model, path.stem
 
     # Any other source needs TensorFlow. It is played as the model that Unity would get.
-    from mlagents_tf.export.exporter import checked_model
+    from mlagents_tf.export.onnx.exporter import checked_model
     from mlagents_tf.export.unity.targets import default_target
     from mlagents_tf.formats.sources import read_checked_source, with_sensors
 

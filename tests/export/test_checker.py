@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.export.onnx.graph import build_model
 from mlagents_tf.export.unity.checker import describe_model, describe_model_file
-from mlagents_tf.export.unity_graph import build_model
 from mlagents_tf.formats.onnx.model import Model
 from tests.export.policies import random_policy
 

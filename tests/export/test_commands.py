@@ -10,7 +10,7 @@ from mlagents_tf.cli.main import main
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.envs.unity.demos.reader import Demonstration
 from mlagents_tf.envs.unity.demos.writer import write_demonstration
-from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.onnx.exporter import export_onnx
 from tests.export.test_evaluation import recalling_policy
 from tests.export.test_sources import LEGACY
 

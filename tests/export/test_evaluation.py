@@ -6,8 +6,8 @@ import pytest
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, PolicySpec, SavedPolicy, SensorSpec, Steps
 from mlagents_tf.envs.make import make_env
-from mlagents_tf.export.exporter import export_onnx
-from mlagents_tf.export.unity_graph import build_model
+from mlagents_tf.export.onnx.exporter import export_onnx
+from mlagents_tf.export.onnx.graph import build_model
 from mlagents_tf.formats.legacy.frozen import write_frozen_graph
 from mlagents_tf.formats.onnx.model import Model
 from mlagents_tf.inference.onnx_policy import OnnxPolicy, mismatch
@@ -37,7 +37,10 @@ def steps(agents, done=(), reward=1.0):
     count = len(agents)
     terminated = np.isin(np.arange(count), done)
     vector, masks = np.ones((count, 5), np.float32), np.ones((count, 4), np.float32)
-    return Steps(np.array(agents), (vector,), np.full(count, reward), terminated, terminated & False, masks)
+    observations = vector[:, :3], vector[:, 3:]
+    return Steps(
+        np.array(agents), observations, np.full(count, reward), terminated, terminated & False, masks
+    )
 
 
 @pytest.mark.parametrize("source", ["1.0", "3.0", "frozen"])

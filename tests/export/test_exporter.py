@@ -8,11 +8,11 @@ import pytest
 from onnx import numpy_helper
 
 from mlagents_tf.core.errors import ExportError, InputError
-from mlagents_tf.export import exporter
-from mlagents_tf.export.exporter import export_onnx, try_export
+from mlagents_tf.export.onnx import exporter
+from mlagents_tf.export.onnx.exporter import export_onnx, try_export
+from mlagents_tf.export.onnx.graph import build_model
+from mlagents_tf.export.onnx.verify import verify
 from mlagents_tf.export.unity.packages import find_package
-from mlagents_tf.export.unity_graph import build_model
-from mlagents_tf.export.verify import verify
 from mlagents_tf.formats.onnx.model import Model, read_model
 from tests.export.policies import Runner, random_policy
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from mlagents_tf.data.columns import observation_columns
-from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.onnx.exporter import export_onnx
 from mlagents_tf.inference.actor import Actor
 from tests.export.policies import ACTIONS, SENSORS, Runner, random_policy
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.onnx.exporter import export_onnx
 from mlagents_tf.formats.legacy.frozen import write_frozen_graph
 from mlagents_tf.formats.legacy.shapes import format_sensors, parse_sensors
 from mlagents_tf.formats.policy_file import write_policy_file

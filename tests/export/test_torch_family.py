@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.onnx.exporter import export_onnx
 from mlagents_tf.export.unity.checker import describe_model
 from mlagents_tf.inference.actor import Actor
 from tests.export.policies import ACTIONS, SENSORS, SETS_AND_GOALS, Runner, random_policy

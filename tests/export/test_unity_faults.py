@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from mlagents_tf.export.exporter import export_onnx
+from mlagents_tf.export.onnx.exporter import export_onnx
 from mlagents_tf.export.unity.checker import describe_model
 from mlagents_tf.formats.onnx.model import Model, attribute
 from tests.export.policies import random_policy

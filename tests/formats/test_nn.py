@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mlagents_tf import InputError, export_nn, load_policy
-from mlagents_tf.export.nn_graph import build_nn
+from mlagents_tf.export.nn.graph import build_nn
 from mlagents_tf.export.unity.checker import check_nn, describe_nn
 from mlagents_tf.formats.barracuda.interpreter import run_nn
 from mlagents_tf.formats.barracuda.records import Activation, Layer, Op, read_nn, to_bytes
@@ -112,7 +112,8 @@ def test_what_no_nn_file_can_do_is_refused(tmp_path, policy, unity, message):
 
 
 def test_lost_additions_are_put_back_and_reported(tmp_path, caplog):
-    model = read_nn(CONTINUOUS / "Tiny.nn")
+    policy = random_policy(actions="continuous")
+    model = build_nn(policy, deterministic=False)
     sums = {layer.name: layer.inputs for layer in model.layers if layer.op == Op.ADD}
 
     def without_additions(layer):
@@ -121,7 +122,7 @@ def test_lost_additions_are_put_back_and_reported(tmp_path, caplog):
 
     path = written(rewired(model, without_additions), tmp_path)
 
-    assert_same_weights(load_policy(path).weights, np.load(CONTINUOUS / "weights.npz"))
+    assert_same_weights(load_policy(path).weights, policy.weights)
     assert "acted differently from the policy that was trained" in caplog.text
     assert "additions" in describe_nn(read_nn(path))["silent_failures"][-1]
 

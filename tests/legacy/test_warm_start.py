@@ -12,7 +12,7 @@ from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.formats.sources import read_source
-from mlagents_tf.run.storage import warm_start as module
+from mlagents_tf.run.starts import warm_start as module
 from tests.legacy.old_runs import RECALL, project, tensors, train
 
 CASES = Path(__file__).with_name("cases")

@@ -88,8 +88,10 @@ def test_the_legacy_file_is_gzip_floats_to_hdf5_itself(tmp_path):
     write_legacy(tmp_path / "file", source := wrapped(0, length=3))
 
     with h5py.File(tmp_path / "file") as file:
-        for name in ("obs_0", "next_obs_0", "environment_rewards"):
-            np.testing.assert_array_equal(file[name][()], pixels(rows(source)[name]), strict=True)
+        names = {"visual_obs0": "obs_0", "next_visual_obs0": "next_obs_0"}
+        for name in (*names, "environment_rewards"):
+            expected = pixels(rows(source)[names.get(name, name)])
+            np.testing.assert_array_equal(file[name][()], expected, strict=True)
 
 
 def test_an_episode_stays_linked_across_the_legacy_files_blocks(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -94,6 +95,15 @@ def with_sensors(task, *sensors_by_team):
     env = mlagents_tf.make_env(task, seed=1)
     for (name, spec), sensors in zip(list(env.specs.items()), sensors_by_team, strict=True):
         env.specs[name] = dataclasses.replace(spec, sensors=tuple(SensorSpec((n,), s) for s, n in sensors))
+
+    def split(report):
+        for name, steps in report.steps.items():
+            ends = np.cumsum([sensor.shape[0] for sensor in env.specs[name].sensors])[:-1]
+            report.steps[name] = steps._replace(observations=tuple(np.hsplit(steps.observations[0], ends)))
+        return report
+
+    reset, receive = env.reset, env.receive
+    env.reset, env.receive = lambda: split(reset()), lambda: split(receive())
     return env
 
 

@@ -1,4 +1,4 @@
-"""`torch-run` is what ML-Agents 1.1.0 left after 2,003 steps of self-play with a curriculum."""
+"""`torch-run` is what ML-Agents 1.1.0 left after 2,025 steps of self-play with a curriculum."""
 
 import json
 import shutil
@@ -17,7 +17,7 @@ from tests.run.runs import contents, listed, saved_step, tensors, train, tree
 RECORDED = Path(__file__).parent / "torch-run"
 DUEL = "task:duel?agents=4"
 FIRST_LAYER = "network_body._body_endoder.seq_layers.0.weight"
-STEP = 2003
+STEP = 2025
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_weights_adam_step_lesson_and_rating_continue(run, caplog):
         values["critic/trunk/dense_0/kernel"], saved["Optimizer:critic"][FIRST_LAYER].T
     )
     np.testing.assert_array_equal(values["adam/main/mean/policy/trunk/dense_0/kernel"], adam["exp_avg"].T)
-    assert values["adam/main/beta2_power"] == pytest.approx(0.999 ** (adam["step"] + 1))
+    assert values["adam/main/beta2_power"] == pytest.approx(0.999 ** (float(adam["step"]) + 1))
     assert state["self_play"]["leagues"]["Duel"]["rating"] == status["Duel"]["elo"] != 1200
     assert "lesson 'second'" in caplog.text.replace('"', "'")
     assert "Using `numerics: torch`, because Duel resumes from" in caplog.text

@@ -73,7 +73,7 @@ class Team(GroupTask):
         return self.key & self.present & (self.clock[:, None] > 0)
 
     def _is_open(self) -> np.ndarray:
-        return (self.key & ~self.present).any(axis=1)
+        return np.any(self.key & ~self.present, axis=1)
 
 
 class TeamDuel(GroupTask):

@@ -1,1 +1,1 @@
-"""The files of the TensorFlow trainers, ML-Agents 0.10 to 0.23."""
+"""The files of the TensorFlow trainers, up to ML-Agents 0.23."""

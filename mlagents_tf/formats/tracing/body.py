@@ -58,7 +58,7 @@ class Body:
         if output.op == "add":
             squashed, change = output.operands("add", "tanh")
             candidate, (keep, _) = squashed.operand("tanh"), change.operands("multiply", "sigmoid")
-            *parts, faded = candidate.operand("dense").parts
+            parts, faded = candidate.operand("dense").parts[:-1], candidate.inputs[0].parts[-1]
             reset, _ = faded.operands("multiply", "sigmoid")
             gates = [gate.operand("sigmoid").require("dense") for gate in (reset, keep)]
             return self._gates(

@@ -195,6 +195,8 @@ def _slice(node: Node) -> Node | None:
     whole, (start, end) = node.inputs[0], map(int, node.bounds)
     if whole.op == "noise":
         return whole
+    if whole.op == "sigmoid" and (logits := _slice(replace(node, inputs=whole.inputs))):  # A GRU's gates.
+        return _node(node.name, "sigmoid", (logits,))
     if any(part.op != "dense" for part in whole.parts):
         return None
     end = min(end, sum(part.kernel.shape[1] for part in whole.parts))

@@ -12,8 +12,8 @@ from mlagents_tf.core.seeds import generator
 from mlagents_tf.core.types import BehaviorSpec, Steps
 from mlagents_tf.data.room import BufferPlan, require_room
 from mlagents_tf.envs.base import Environment, PlayerInfo
-from mlagents_tf.export.exporter import try_export
-from mlagents_tf.export.nn_exporter import why_not_nn
+from mlagents_tf.export.nn.exporter import why_not_nn
+from mlagents_tf.export.onnx.exporter import try_export
 from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.metrics.summaries import Summary
 from mlagents_tf.run.behaviors.behavior import Behavior

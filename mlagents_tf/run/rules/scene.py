@@ -12,7 +12,7 @@ from mlagents_tf.run.behaviors.collector import Team
 from mlagents_tf.run.behaviors.manager import BehaviorManager
 from mlagents_tf.run.rules.lessons import Lessons
 from mlagents_tf.run.rules.self_play import SelfPlay
-from mlagents_tf.run.storage.resuming import SavedRun
+from mlagents_tf.run.starts.resuming import SavedRun
 
 
 class SceneRules:

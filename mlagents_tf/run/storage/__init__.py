@@ -1,1 +1,1 @@
-"""The run folder: saving, pruning, resuming and warm starts."""
+"""The run folder: its layout and lock, and saving and pruning in it."""

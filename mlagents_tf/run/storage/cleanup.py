@@ -7,7 +7,7 @@ from pathlib import Path
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
 from mlagents_tf.core.names import file_name
-from mlagents_tf.export.nn_exporter import why_not_nn
+from mlagents_tf.export.nn.exporter import why_not_nn
 from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.formats import policy_file
 from mlagents_tf.formats.legacy import buffer as legacy_buffer

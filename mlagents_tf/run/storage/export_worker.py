@@ -13,7 +13,7 @@ _LOWEST_PRIORITY = 19
 
 def convert(policy: SavedPolicy) -> bytes | str:
     """The checked model, or why there is none."""
-    from mlagents_tf.export.exporter import checked_model
+    from mlagents_tf.export.onnx.exporter import checked_model
     from mlagents_tf.export.unity.targets import default_target
 
     try:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.types import State
+from mlagents_tf.run.starts.initial_weights import InitialWeights
+from mlagents_tf.run.starts.resuming import SavedRun
+from mlagents_tf.run.starts.warm_start import warm_start
 from mlagents_tf.run.storage.cleanup import remove_partial_files, remove_run
 from mlagents_tf.run.storage.configuration import ConfigurationFile
 from mlagents_tf.run.storage.folder import RunFolder
-from mlagents_tf.run.storage.initial_weights import InitialWeights
-from mlagents_tf.run.storage.resuming import SavedRun
-from mlagents_tf.run.storage.warm_start import warm_start
 
 logger = logging.getLogger(__name__)
 

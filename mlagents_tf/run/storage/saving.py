@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mlagents_tf.core.errors import DivergedError, ExportError, MlAgentsError, SaveError, describe_error
 from mlagents_tf.core.types import State
-from mlagents_tf.export.exporter import export_onnx
-from mlagents_tf.export.nn_exporter import export_nn, why_not_nn
+from mlagents_tf.export.nn.exporter import export_nn, why_not_nn
+from mlagents_tf.export.onnx.exporter import export_onnx
 from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME, write_frozen_graph

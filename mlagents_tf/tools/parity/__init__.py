@@ -1,1 +1,1 @@
-"""Replays of recorded runs of the legacy trainer."""
+"""Replays of recorded runs of the official trainers."""

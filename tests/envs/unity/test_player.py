@@ -85,6 +85,8 @@ def test_groups_buffer_sensors_and_goals_are_served_whole(tmp_path, launch, task
     for ours, theirs in zip(expected, served):
         for name, steps in ours.steps.items():
             fields = slice(1, 6 if steps.group_id is None else None)  # The player numbers agents anew.
+            if steps.action_mask is not None:
+                steps.action_mask[steps.done] = 1  # Unity sends no mask with an episode's end.
             np.testing.assert_equal(theirs.steps[name][fields], steps[fields])
             for agent, reward, done in zip(steps.agent_id, steps.total_reward, steps.done):
                 totals[agent] += float(reward)

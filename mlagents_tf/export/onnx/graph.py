@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, SavedPolicy, SensorSpec
 from mlagents_tf.engine.session import GraphSession
-from mlagents_tf.export.conversion import ModelBuilder
-from mlagents_tf.export.layers.actions import continuous_actions, discrete_actions, log_probs
-from mlagents_tf.export.layers.encoders import encode_joined, encode_sensors
-from mlagents_tf.export.layers.recurrent import indicator, lstm_node, previous_action
+from mlagents_tf.export.onnx.conversion import ModelBuilder
+from mlagents_tf.export.onnx.layers.actions import continuous_actions, discrete_actions, log_probs
+from mlagents_tf.export.onnx.layers.encoders import encode_joined, encode_sensors
+from mlagents_tf.export.onnx.layers.recurrent import indicator, lstm_node, previous_action
 from mlagents_tf.formats.onnx.model import FAMILY_KEY
 from mlagents_tf.formats.saved_network import build_network
 from mlagents_tf.networks.distributions import split_branches

@@ -9,7 +9,7 @@ from mlagents_tf.core.errors import ExportError
 from mlagents_tf.core.types import PolicySpec, SavedPolicy
 from mlagents_tf.data.columns import observation_columns
 from mlagents_tf.engine.session import GraphSession
-from mlagents_tf.export.reference import ReferencePolicy
+from mlagents_tf.export.onnx.reference import ReferencePolicy
 from mlagents_tf.formats.onnx.model import Model
 from mlagents_tf.formats.onnx.session import OnnxSession, observation_inputs
 from mlagents_tf.networks.distributions import FORBIDDEN_LOGIT, MASK_EPSILON

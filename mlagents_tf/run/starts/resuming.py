@@ -15,6 +15,7 @@ from mlagents_tf.envs.unity.wire.versions import misdeclares_image_order
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.status import read_lesson_numbers
 from mlagents_tf.formats.policy_file import read_policy_file
+from mlagents_tf.run.starts.torch_runs import TorchRun
 from mlagents_tf.run.storage.buffer_file import read_buffer
 from mlagents_tf.run.storage.checkpoint_files import buffer_path, saved_behavior
 from mlagents_tf.run.storage.checkpoints import (
@@ -32,7 +33,6 @@ from mlagents_tf.run.storage.compatibility import (
 )
 from mlagents_tf.run.storage.folder import RunFolder, checkpoint_folders
 from mlagents_tf.run.storage.migration import migrated_behavior
-from mlagents_tf.run.storage.torch_runs import TorchRun
 
 logger = logging.getLogger(__name__)
 

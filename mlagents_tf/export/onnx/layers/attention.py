@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from mlagents_tf.export.conversion import ModelBuilder
+from mlagents_tf.export.onnx.conversion import ModelBuilder
 from mlagents_tf.networks.attention import ABSENT_SCORE, HEADS, POOLING_EPSILON, Attention, Embedding
 from mlagents_tf.networks.hypernetwork import HyperLayer
 from mlagents_tf.networks.layers import LAYER_NORM_EPSILON, Dense, join, swish

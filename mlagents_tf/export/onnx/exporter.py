@@ -9,10 +9,10 @@ import onnx
 from mlagents_tf.core.errors import ExportError
 from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import SavedPolicy
+from mlagents_tf.export.onnx.graph import build_model
+from mlagents_tf.export.onnx.verify import verify
 from mlagents_tf.export.unity.checker import check
 from mlagents_tf.export.unity.targets import Target, default_target, target_for
-from mlagents_tf.export.unity_graph import build_model
-from mlagents_tf.export.verify import verify
 from mlagents_tf.formats.onnx.model import Model
 
 

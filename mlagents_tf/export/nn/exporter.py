@@ -6,7 +6,7 @@ from pathlib import Path
 from mlagents_tf.core.errors import ExportError, InputError
 from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import PolicySpec, SavedPolicy
-from mlagents_tf.export.nn_graph import build_nn
+from mlagents_tf.export.nn.graph import build_nn
 from mlagents_tf.export.unity.checker import check_nn
 from mlagents_tf.export.unity.packages import BEFORE_2, SENTIS, find_package, loads_only_nn
 from mlagents_tf.formats.barracuda.records import NnModel, to_bytes

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from mlagents_tf.export.conversion import ModelBuilder
-from mlagents_tf.export.layers.attention import attend, generated_layer
-from mlagents_tf.export.layers.dense import PartwiseDense, gemm
+from mlagents_tf.export.onnx.conversion import ModelBuilder
+from mlagents_tf.export.onnx.layers.attention import attend, generated_layer
+from mlagents_tf.export.onnx.layers.dense import PartwiseDense, gemm
 from mlagents_tf.formats.saved_network import JointEncoder
 from mlagents_tf.networks.body import Body
 from mlagents_tf.networks.encoders import CameraEncoder, ParallelEncoder

@@ -12,7 +12,7 @@ from tf2onnx.tfonnx import process_tf_graph
 
 from mlagents_tf import __version__
 from mlagents_tf.engine.session import GraphSession
-from mlagents_tf.export.cleanup import fuse_dense_layers, in_order, is_dropped, simplify
+from mlagents_tf.export.onnx.cleanup import fuse_dense_layers, in_order, is_dropped, simplify
 from mlagents_tf.formats.legacy.frozen import extract_sub_graph
 
 OPSET = 9

@@ -15,7 +15,7 @@ from mlagents_tf.formats.torch.layouts import POLICY, is_before_0_26
 from mlagents_tf.formats.torch.readers import source_of
 from mlagents_tf.formats.torch.runs import torch_checkpoints
 from mlagents_tf.formats.torch.source import TorchSource
-from mlagents_tf.run.storage.warm_start import differences
+from mlagents_tf.run.starts.warm_start import differences
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import tensorflow as tf
 
-from mlagents_tf.export.conversion import ModelBuilder
-from mlagents_tf.export.layers.dense import PartwiseDense, gemm
+from mlagents_tf.export.onnx.conversion import ModelBuilder
+from mlagents_tf.export.onnx.layers.dense import PartwiseDense, gemm
 from mlagents_tf.networks.distributions import FORBIDDEN_LOGIT, MASK_EPSILON, TorchCategorical
 from mlagents_tf.networks.layers import Dense, join
 from mlagents_tf.networks.policy import PolicyNetwork

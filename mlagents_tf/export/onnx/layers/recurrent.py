@@ -4,8 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from mlagents_tf.engine.scans import FORGET_BIAS
-from mlagents_tf.export.conversion import ModelBuilder
-from mlagents_tf.export.layers.dense import gemm
+from mlagents_tf.export.onnx.conversion import ModelBuilder
+from mlagents_tf.export.onnx.layers.dense import gemm
 from mlagents_tf.networks.recurrent import LSTM
 
 

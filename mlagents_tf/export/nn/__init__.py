@@ -1,0 +1,1 @@
+"""Writing a policy as a Barracuda `.nn` file."""

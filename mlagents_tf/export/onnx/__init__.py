@@ -1,0 +1,1 @@
+"""Writing a policy as ONNX, and stepping the result beside it."""
