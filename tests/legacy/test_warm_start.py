@@ -12,7 +12,7 @@ from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.formats.sources import read_source
-from mlagents_tf.run.starts import warm_start as module
+from mlagents_tf.run.starts.warm_start import warm_start
 from tests.legacy.old_runs import RECALL, project, tensors, train
 
 CASES = Path(__file__).with_name("cases")
@@ -21,7 +21,7 @@ DISCRETE_SAC = CASES / "0.23-sac-discrete-lstm-constant-normalize/checkpoint"
 CONTINUOUS_PPO = CASES / "0.23-ppo-continuous-normalize-constant/checkpoint"
 
 
-def started(source, trainer, continuous=0, branches=(), memory=0, sensors=((5,),), **network):
+def started(source, trainer, continuous=0, branches=(), memory=0, sensors=((5,),), without="no name", **network):
     """Every variable of a new behavior, once it has started from `source`."""
     network = {"hidden_units": 4, "num_layers": 2, "normalize": True, **network}
     network["memory"] = {"memory_size": memory, "sequence_length": 2} if memory else None
@@ -29,7 +29,10 @@ def started(source, trainer, continuous=0, branches=(), memory=0, sensors=((5,),
     spec = BehaviorSpec(tuple(map(SensorSpec, sensors)), continuous, branches)
     trainer_class = PPOTrainer if trainer == "ppo" else SACTrainer
     with closing(trainer_class(spec, config.for_behavior("A"), 0, "feed")) as learner:
-        module.warm_start(learner, "A", source)
+        read = read_source(source)
+        for name in [name for name in read.weights if name.startswith(without)]:
+            del read.weights[name]
+        warm_start(learner, "A", source, read, trains=True)
         return learner.checkpoint_tensors()
 
 
@@ -49,15 +52,9 @@ def test_weights_and_normalisers_come_along_but_not_the_step_or_adam():
     assert not new["policy/dense/kernel/sac_policy_opt"].any()
 
 
-def test_a_target_that_the_source_lacks_starts_as_the_value_network(monkeypatch):
-    def without_target(*arguments, **options):
-        policy = read_source(*arguments, **options)
-        for name in [name for name in policy.weights if name.startswith("target_network/")]:
-            del policy.weights[name]
-        return policy
-
-    monkeypatch.setattr(module, "read_source", without_target)
-    new, value = started(DISCRETE_SAC, "sac", 0, (3, 2), 6), named(tensors(DISCRETE_SAC), "critic/value/")
+def test_a_target_that_the_source_lacks_starts_as_the_value_network():
+    new = started(DISCRETE_SAC, "sac", 0, (3, 2), 6, without="target_network/")
+    value = named(tensors(DISCRETE_SAC), "critic/value/")
     assert named(new, "target_network/critic/") == {f"target_network/{n}": v for n, v in value.items()}
 
 

@@ -21,6 +21,7 @@ from mlagents_tf.networks.policy import POLICY, PolicyOutput
 from mlagents_tf.networks.recurrent import Length
 
 _FINAL_EPSILON, _FINAL_BETA = 0.1, 1e-5
+_FAR = 1e30
 _ACTION_INPUTS = ("pre_action", "continuous_log_probs", "discrete_action", "discrete_log_probs")
 
 
@@ -123,11 +124,17 @@ class PPOOptimizer(Optimizer):
         ]
         return mean_over_valid(tf.add_n(errors) / len(errors), batch["masks"])
 
+    @staticmethod
+    def _reach(batch: Batch, epsilon: tf.Tensor) -> tf.Tensor:
+        """How far a round may move an estimate. A critic that warms up has far to go, and is not held back."""
+        return tf.where(batch["policy_share"][0] < 1, _FAR, epsilon)
+
     def _critic_loss(self, batch: Batch, estimates: Estimates, epsilon: tf.Tensor) -> tuple[tf.Tensor, Batch]:
         """The loss, and its statistics."""
         # 1.1.0 overwrites the old values with the returns, so its clip never acts (T1).
         clips = self.numerics.clip_around_old_value and not self.numerics.unclipped_value_loss
-        loss = self._clipped_error(batch, estimates, "", "_value_estimates", epsilon if clips else math.inf)
+        reach = self._reach(batch, epsilon) if clips else math.inf
+        loss = self._clipped_error(batch, estimates, "", "_value_estimates", reach)
         return loss, {"Losses/Value Loss": loss}
 
     def step(self, batch: Batch) -> Batch:
