@@ -288,7 +288,7 @@ class BehaviorSettings:
     """A checkpoint, its folder or a model file, whose weights the run starts from."""
     critic_warmup_updates: Count | None = None
     """If those weights lack the critics: the updates that train only the critics, and as many more over which
-    the policy's learning rate rises. By default 150, or 1,000 for SAC."""
+    the policy's learning rate rises. By default 300, or 1,000 for SAC."""
     time_horizon: Interval = if_too_low(64, use=1)
     """The most steps of one agent that are collected before they go to the trainer."""
     max_steps: Interval = if_too_low(500000, use=1)

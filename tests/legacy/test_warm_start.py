@@ -21,7 +21,9 @@ DISCRETE_SAC = CASES / "0.23-sac-discrete-lstm-constant-normalize/checkpoint"
 CONTINUOUS_PPO = CASES / "0.23-ppo-continuous-normalize-constant/checkpoint"
 
 
-def started(source, trainer, continuous=0, branches=(), memory=0, sensors=((5,),), without="no name", **network):
+def started(
+    source, trainer, continuous=0, branches=(), memory=0, sensors=((5,),), without="no name", **network
+):
     """Every variable of a new behavior, once it has started from `source`."""
     network = {"hidden_units": 4, "num_layers": 2, "normalize": True, **network}
     network["memory"] = {"memory_size": memory, "sequence_length": 2} if memory else None

@@ -46,5 +46,5 @@ class POCAOptimizer(PPOOptimizer):
 
     def _critic_loss(self, batch: Batch, estimates: Estimates, epsilon: tf.Tensor) -> tuple[tf.Tensor, Batch]:
         value_loss, statistics = super()._critic_loss(batch, estimates, epsilon)
-        baseline_loss = self._clipped_error(batch, estimates, BASELINE, BASELINE, epsilon)
+        baseline_loss = self._clipped_error(batch, estimates, BASELINE, BASELINE, self._reach(batch, epsilon))
         return value_loss + 0.5 * baseline_loss, {**statistics, "Losses/Baseline Loss": baseline_loss}

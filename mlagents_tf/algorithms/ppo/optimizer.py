@@ -26,7 +26,7 @@ _ACTION_INPUTS = ("pre_action", "continuous_log_probs", "discrete_action", "disc
 
 
 class PPOOptimizer(Optimizer):
-    usual_warmup_updates = 150
+    usual_warmup_updates = 300
     critic: Callable[[Batch, tf.Tensor | None, Length], Estimates]
 
     def _build_networks(self) -> UpdateInputs:
@@ -126,7 +126,7 @@ class PPOOptimizer(Optimizer):
 
     @staticmethod
     def _reach(batch: Batch, epsilon: tf.Tensor) -> tf.Tensor:
-        """How far a round may move an estimate. A critic that warms up has far to go, and is not held back."""
+        """How far a round may move an estimate. A critic that warms up has far to go, and is not held."""
         return tf.where(batch["policy_share"][0] < 1, _FAR, epsilon)
 
     def _critic_loss(self, batch: Batch, estimates: Estimates, epsilon: tf.Tensor) -> tuple[tf.Tensor, Batch]:
