@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from benchmarks import peers, scenarios
-from mlagents_tf.tools.compare.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.tools.compare.results import SeedGroup
+from mlagents_tf.tools.reports.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.tools.sweep.experiment import Experiment, make_experiment
 from mlagents_tf.tools.sweep.trainers import find_trainer
 

@@ -12,8 +12,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from benchmarks import scenarios
-from mlagents_tf.tools.compare.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.tools.compare.results import SeedGroup
+from mlagents_tf.tools.reports.plots import COLORS, draw_curves, finish_axes
 from mlagents_tf.tools.sweep.experiment import make_experiment
 
 DESIGNS: dict[str, dict[str, Any]] = {

@@ -25,6 +25,7 @@ from mlagents_tf.data.rollout import Rollout
 from mlagents_tf.data.trajectories import Trajectories
 from mlagents_tf.engine.program import Engine
 from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.families.catalog import torch_if
 from mlagents_tf.families.corrections import initializers_for
 from mlagents_tf.formats.checkpoint import checkpoint_tensors
 from mlagents_tf.inference.actor import Actor
@@ -85,7 +86,8 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         threads = thread_count(spec, settings, self.threaded_work)
         self.session = GraphSession(seed, initializers, threads, on_gpu, on_onednn)
         self._count_type = np.int32 if self.numerics.release == "0.15" else np.int64
-        self.actor = Actor(self.session, spec, self._count_type)
+        distributions = torch_if(self.numerics.torch_distributions).distributions
+        self.actor = Actor(self.session, spec, self._count_type, distributions)
         self.optimizer = self.optimizer_class(self.actor, settings, "feed" if on_onednn else engine)
 
         self._sequences = sequences = self.optimizer.sequences

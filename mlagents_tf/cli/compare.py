@@ -7,10 +7,12 @@ from pathlib import Path
 
 from mlagents_tf.core.errors import InputError
 
+_FROM_WORST = ("worse", "inconclusive", "equivalent", "better")
+
 logger = logging.getLogger(__name__)
 
 
-def _fraction(text: str) -> float:
+def parse_share(text: str) -> float:
     try:
         value = float(text.removesuffix("%"))
     except ValueError:
@@ -22,23 +24,10 @@ def _fraction(text: str) -> float:
     return value
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for side in ("--baseline", "--candidate"):
-        parser.add_argument(
-            side,
-            nargs="+",
-            action="extend",
-            required=True,
-            metavar="RUN",
-            help="run folders, sweep folders, folders of event files, event files or summary CSVs",
-        )
-    parser.add_argument("--behavior", metavar="NAME", help="the one to compare, where there are several")
-    parser.add_argument(
-        "--agents", type=int, metavar="N", help="agents in the scene, for runs of 0.13 and earlier"
-    )
+def add_margins(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--margin",
-        type=_fraction,
+        type=parse_share,
         default="5%",
         metavar="SHARE",
         help="the share of the baseline's final return that does not matter (default: %(default)s)",
@@ -50,6 +39,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RETURN",
         help="the same in units of return, for returns near zero; the larger margin applies",
     )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    meaning = "run folders, sweep folders, folders of event files, event files or summary CSVs"
+    parser.add_argument("--baseline", nargs="+", action="extend", required=True, metavar="RUN", help=meaning)
+    parser.add_argument("--candidate", nargs="+", action="append", required=True, metavar="RUN", help=meaning)
+    parser.add_argument(
+        "--side",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="RUN",
+        help="a further candidate; may be repeated",
+    )
+    parser.add_argument(
+        "--label",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="the sides' names, the baseline's first (default: trainer, version and numerics)",
+    )
+    parser.add_argument("--behavior", metavar="NAME", help="the one to compare, where there are several")
+    parser.add_argument(
+        "--agents", type=int, metavar="N", help="agents in the scene, for runs of 0.13 and earlier"
+    )
+    add_margins(parser)
     parser.add_argument(
         "--threshold",
         type=float,
@@ -59,33 +75,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RETURN",
         help="report steps and seconds to these (default: 50%%, 90%% and 99%% of the baseline's gain)",
     )
-    parser.add_argument("--report", type=Path, metavar="F.html", help="also write a page with the curves")
+    parser.add_argument(
+        "--report", type=Path, metavar="F", help="also write F.html, a figure (.pdf, .png, .svg) or F.csv"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the tables")
+    parser.add_argument("--curves", action="store_true", help="with --json, include every run's curves")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mlagents_tf.tools.compare.comparison import compare_runs
-    from mlagents_tf.tools.compare.terminal import print_comparison
+    from mlagents_tf.tools.compare.comparison import compare_sides
+    from mlagents_tf.tools.reports.terminal import print_comparisons
 
-    comparison = compare_runs(
-        arguments.baseline,
-        arguments.candidate,
-        behavior=arguments.behavior,
-        agents=arguments.agents,
-        margin=arguments.margin,
-        absolute_margin=arguments.absolute_margin,
-        thresholds=arguments.threshold,
+    candidates = arguments.candidate
+    # A repeated --candidate adds runs to one side, unless each has a label of its own.
+    if len(arguments.label) < 1 + len(candidates) + len(arguments.side):
+        candidates = [[path for paths in candidates for path in paths]]
+    comparisons = compare_sides(
+        [arguments.baseline, *candidates, *arguments.side],
+        arguments.behavior,
+        arguments.agents,
+        arguments.margin,
+        arguments.absolute_margin,
+        arguments.threshold,
+        arguments.label,
     )
+    worst = min(comparisons, key=lambda each: _FROM_WORST.index(each.verdict))
     if arguments.json:
-        print(json.dumps(comparison.to_dict(), indent=2, allow_nan=False))
+        result = worst.to_dict(arguments.curves)
+        if len(comparisons) > 1:
+            result["comparisons"] = [each.to_dict(arguments.curves) for each in comparisons]
+        print(json.dumps(result, indent=2, allow_nan=False))
     else:
-        print_comparison(comparison)
+        print_comparisons(comparisons)
     if arguments.report:
-        from mlagents_tf.tools.compare.page import write_page
+        from mlagents_tf.tools.reports.files import write_report
 
         try:
-            write_page(comparison, arguments.report)
+            write_report(comparisons, arguments.report)
         except OSError as error:  # Uncaught, it would exit with status 1, which means `worse`.
             raise InputError(f"Cannot write --report {arguments.report}: {error.strerror}.") from error
         logger.info("Wrote %s", arguments.report)
-    return 1 if comparison.verdict == "worse" else 0
+    return 1 if worst.verdict == "worse" else 0

@@ -1,6 +1,7 @@
 """`mlagents-tf config`: print what a config of any era resolves to, or write it in today's form."""
 
 import argparse
+import dataclasses
 import json
 import logging
 import sys
@@ -14,7 +15,9 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a flat or `behaviors:` config")
+    parser.add_argument(
+        "file", metavar="PATH", help="a flat or `behaviors:` config; or a run, summary folder or event file"
+    )
     parser.add_argument("--behavior", metavar="NAME", help="only the settings that this behavior would get")
     parser.add_argument("--curriculum", metavar="PATH", help="a curriculum file, or a folder of them")
     parser.add_argument("--sampler", metavar="PATH", help="a sampler file")
@@ -34,9 +37,15 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--out {arguments.out}: is a folder. Name a file.")
     if arguments.out and arguments.out.exists() and not arguments.force:
         raise InputError(f"--out {arguments.out}: exists. Name a new file, or add --force to replace it.")
-    config = load_config(
-        arguments.file, curriculum=arguments.curriculum, sampler=arguments.sampler, overrides=arguments.set
-    )
+    path, files = Path(arguments.file), {"curriculum": arguments.curriculum, "sampler": arguments.sampler}
+    if path.is_dir() or "tfevents" in path.name:
+        from mlagents_tf.tools.recorded_config import recorded_config
+
+        config = recorded_config(path, arguments.set)
+        lessons = load_config(**files).environment_parameters
+        config = dataclasses.replace(config, environment_parameters=lessons | config.environment_parameters)
+    else:
+        config = load_config(arguments.file, overrides=arguments.set, **files)
     if arguments.behavior is None:
         config.check_all()
         document = dump_config(config)

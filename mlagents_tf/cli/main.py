@@ -18,14 +18,15 @@ from mlagents_tf.core.errors import MlAgentsError, describe_error
 
 COMMANDS = {
     "train": "Train against a Unity build, the editor, a built-in task or a Gymnasium environment",
-    "config": "Print what a config of any era resolves to, or upgrade it",
-    "inspect": "Describe a demonstration, checkpoint, run folder or ONNX model",
-    "export": "Write an ONNX model for Unity from a run, checkpoint or frozen graph",
-    "evaluate": "Play a checkpoint or an ONNX model and report its mean return",
-    "replay": "Run a recorded case of the legacy trainer",
+    "config": "Print what a config of any era resolves to, upgrade it, or rebuild it from an old run",
+    "inspect": "Describe a demonstration, checkpoint, run folder or model",
+    "export": "Write a model for Unity from a run, a checkpoint or any ML-Agents model",
+    "evaluate": "Play a checkpoint or a model and report its mean return",
+    "replay": "Run a recorded case of an official trainer",
     "player": "Serve a built-in task or Gymnasium environment as a Unity build would",
     "sweep": "Train once per seed, with this trainer or an official one",
     "compare": "Judge a candidate's runs against a baseline's",
+    "explain": "Find by experiment why two ways of training a config differ",
 }
 
 logger = logging.getLogger("mlagents_tf")

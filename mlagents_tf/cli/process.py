@@ -3,9 +3,13 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+
+from mlagents_tf.core.environ import temporary_default
 
 _DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -55,3 +59,13 @@ def tune_process() -> None:
     if _TensorFlowFinder not in sys.meta_path:
         sys.meta_path.insert(0, _TensorFlowFinder)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+@contextmanager
+def shared_compilations() -> Iterator[None]:
+    """Trainers started within compile each update once among them. XLA keys its cache by the computation."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        temporary_default("TF_XLA_FLAGS", f'--tf_xla_persistent_cache_directory="{folder}"'),
+    ):
+        yield

@@ -7,9 +7,13 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.names import file_name, split_team
+
+if TYPE_CHECKING:
+    from mlagents_tf.config.schema import Config
 
 logger = logging.getLogger(__name__)
 
@@ -37,25 +41,38 @@ def parse_count(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("--trainer", metavar="PROGRAM", help="an official mlagents-learn, with any flags of its own")
+    add("--jobs", type=parse_count, metavar="N", help="seeds at once (default: 1; on Ray, all)")
+    add("--agents", type=parse_count, metavar="N", help="agents in the scene, to convert SAC's update rate")
+    add("--behavior", action="append", metavar="NAME", help="translate only this section; may be repeated")
+    add("--json", action="store_true", help="print one JSON object in place of the sweep's folder")
+    add_sweep_flags(parser)
+
+
+def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that `explain` shares."""
+    add = parser.add_argument
     add("config", type=Path, metavar="CONFIG", help="a trainer config of any era")
     add("--env", help="a Unity build, task:NAME or gym:ID (default: the config's env_path)")
     add("--seeds", type=parse_seeds, default="1-5", help="such as 1-5 or 1,3,8 (default: %(default)s)")
-    add("--trainer", metavar="PROGRAM", help="an official mlagents-learn, with any flags of its own")
-    add("--run-id", metavar="ID", help="the sweep's folder (default: the config's name and the trainer's)")
+    add("--run-id", metavar="ID", help="the folder of the runs (default: named after the config)")
     add("--results-dir", type=Path, metavar="DIR", help="where that folder goes (default: results)")
-    add("--jobs", type=parse_count, metavar="N", help="seeds at once (default: 1; on Ray, all)")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
-    add("--agents", type=parse_count, metavar="N", help="agents in the scene, to convert SAC's update rate")
-    add("--behavior", action="append", metavar="NAME", help="translate only this section; may be repeated")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
     add("--curriculum", metavar="PATH", help="a curriculum file or folder, as up to 0.16")
     add("--sampler", metavar="PATH", help="a sampler file, as up to 0.16")
     add("--num-envs", type=parse_count, metavar="N", help="players for each seed")
     add("--base-port", type=parse_count, metavar="N", help="the first port to use (default: any free ones)")
     add("--no-graphics", action="store_true", help="start builds without rendering")
-    add("--force", action="store_true", help="first delete what the sweep's earlier runs wrote")
-    add("--json", action="store_true", help="print one JSON object in place of the sweep's folder")
+    add("--force", action="store_true", help="first delete what the earlier runs wrote")
     add("--env-args", nargs=argparse.REMAINDER, help="all that follows is passed on to the build")
+
+
+def sweep_folder(arguments: argparse.Namespace, config: "Config", usual_name: str) -> Path:
+    name = arguments.run_id or usual_name
+    if arguments.run_id and file_name(name) != name:
+        raise InputError(f"--run-id {name} is not a plain folder name. To place it, use --results-dir.")
+    return Path(arguments.results_dir or config.checkpoint_settings.results_dir) / name
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -65,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.config,
         curriculum=arguments.curriculum,
         sampler=arguments.sampler,
-        overrides=_overrides(arguments),
+        overrides=sweep_overrides(arguments),
     )
     env = arguments.env or config.env_settings.env_path
     if not env:
@@ -76,10 +93,9 @@ def run(arguments: argparse.Namespace) -> int:
     from mlagents_tf.tools.sweep.trainers import find_trainer
 
     trainer = find_trainer(arguments.trainer)
-    name = arguments.run_id or f"{arguments.config.stem}-{trainer.version if trainer else 'tf'}"
-    if arguments.run_id and file_name(name) != name:
-        raise InputError(f"--run-id {name} is not a plain folder name. To place it, use --results-dir.")
-    folder = Path(arguments.results_dir or config.checkpoint_settings.results_dir) / name
+    folder = sweep_folder(
+        arguments, config, f"{arguments.config.stem}-{trainer.version if trainer else 'tf'}"
+    )
     agents, behaviors = _inspect_scene(env, config.env_settings.env_args)
     agents, behaviors = arguments.agents or agents, behaviors or arguments.behavior or ()
     ports = (
@@ -116,7 +132,7 @@ def remove_own_run(path: Path) -> None:
     remove_run(folder, ConfigurationFile(folder, resume=False).behaviors)
 
 
-def _overrides(arguments: argparse.Namespace) -> list[str]:
+def sweep_overrides(arguments: argparse.Namespace) -> list[str]:
     flags = {
         "env_settings.num_envs": arguments.num_envs,
         "env_settings.env_args": arguments.env_args,

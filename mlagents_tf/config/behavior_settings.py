@@ -310,10 +310,10 @@ class BehaviorSettings:
     """Whose arithmetic to follow. Also `legacy`: `0.15` in a flat file, else `0.23`. By default
     `legacy`, or `torch` [for what needs it](torch.md#choosing)."""
     family: Annotated[Literal["tensorflow", "torch"], WORD] | None = None
-    """Whose networks `numerics: corrected` uses. By default `tensorflow`, or `torch`
-    [for what needs it](torch.md#choosing). Any other `numerics` has only one family."""
+    """Whose layout of networks. By default that of the `numerics`; for `corrected`, `tensorflow`, or `torch`
+    [for what needs it](torch.md#choosing)."""
     corrections: dict[str, bool] = field(default_factory=dict)
-    """Single corrections to switch on or off on top of `numerics`, by name or by defect number."""
+    """Single switches to turn on or off on top of `numerics`, by name or by defect number."""
 
     @field_validator("hyperparameters", mode="plain")
     @classmethod
@@ -328,11 +328,6 @@ class BehaviorSettings:
             object.__setattr__(self, "checkpoint_interval", max(self.max_steps // self.keep_checkpoints, 1))
         if not self.reward_signals:
             raise ValueError("reward_signals is empty, so there is nothing to learn. Add extrinsic.")
-        if self.family not in (None, self.switches.family):
-            raise ValueError(
-                f"family is {self.family}, but numerics {self.numerics} has the {self.switches.family} "
-                "family. Remove family, or set numerics to corrected, which takes either."
-            )
         if self.network_settings.memory is not None:
             self._complete_memory(self.network_settings.memory)
 
@@ -353,4 +348,6 @@ class BehaviorSettings:
     @property
     def way_to_torch(self) -> str:
         """For messages: the change that gives these settings the PyTorch build's networks."""
-        return "Set `family: torch`" if self.numerics == "corrected" else "Set `numerics: torch`"
+        return (
+            "Set `family: torch`" if self.numerics == "corrected" or self.family else "Set `numerics: torch`"
+        )

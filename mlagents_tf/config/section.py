@@ -73,7 +73,7 @@ class Section:
         assert self.settings
         if family == "torch":
             fix = self.settings.way_to_torch
-        elif self.settings.numerics == "corrected":
+        elif self.settings.numerics == "corrected" or self.settings.family:
             fix = "Set `family: tensorflow`"
         else:
             fix = "Set `numerics` to `legacy` or `corrected`"

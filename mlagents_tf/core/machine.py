@@ -1,18 +1,29 @@
 """What this process may use of the machine."""
 
 import os
+import platform
+import re
 import sys
 from functools import cache
 from pathlib import Path
 
 import psutil
 
+_CPU_INFO = Path("/proc/cpuinfo")
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def processor_name() -> str:
+    """On Linux, `platform` gives only the architecture."""
+    details = _CPU_INFO.read_text() if _CPU_INFO.exists() else ""
+    return next(
+        iter(re.findall(r"^model name\s*: (.+)", details, re.M)), platform.processor() or platform.machine()
+    )
 
 
 @cache

@@ -26,3 +26,13 @@ def file_name(behavior: str) -> str:
         return escaped
     ending = f"%{hashlib.sha256(encoded).hexdigest()[:16]}"
     return encoded[: _LONGEST_BYTES - len(ending)].decode("utf-8", "ignore") + ending
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name cannot move a terminal's cursor."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def as_cell(text: str) -> str:
+    """For a CSV file: a spreadsheet would run what starts like a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -25,7 +25,7 @@ class GraphSession:
         use_gpu: bool = False,
         use_onednn: bool = False,
     ) -> None:
-        self.graph = tf.Graph()
+        self.graph, self.uses_gpu = tf.Graph(), use_gpu
         self.parameters = Parameters(seed, initializers or {}, use_onednn)
         # Without this, the first session of a process fixes the thread count of all the others.
         with temporary_default("TF_OVERRIDE_GLOBAL_THREADPOOL", "1"):

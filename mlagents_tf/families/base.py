@@ -10,6 +10,7 @@ from mlagents_tf.engine.adam import Adam
 from mlagents_tf.engine.initializers import Initializer, WeightKind
 from mlagents_tf.engine.parameters import Store
 from mlagents_tf.networks.body import Body, Encoder
+from mlagents_tf.networks.distributions import Distributions
 from mlagents_tf.networks.normalizer import Normalizer
 from mlagents_tf.networks.policy import PolicyNetwork
 
@@ -22,6 +23,7 @@ class Family(ABC):
 
     initializers: Mapping[WeightKind, Initializer]
     adam: type[Adam]
+    distributions: Distributions
 
     @abstractmethod
     def normalizer(self, store: Store, size: int, count_type: type) -> Normalizer: ...

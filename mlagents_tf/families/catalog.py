@@ -10,3 +10,8 @@ _FAMILIES: dict[str, Family] = {"tensorflow": TensorFlowFamily(), "torch": Torch
 
 def family_of(spec: PolicySpec) -> Family:
     return _FAMILIES[spec.family]
+
+
+def torch_if(switch: bool) -> Family:
+    """For the parts of a family that a switch of `Numerics` can take from the other."""
+    return _FAMILIES["torch" if switch else "tensorflow"]

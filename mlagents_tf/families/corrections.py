@@ -1,4 +1,4 @@
-"""The corrections that change only where training starts."""
+"""The switches that change only where training starts."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from mlagents_tf.config.numerics import Numerics
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine.initializers import Initializer, Shape, WeightKind, glorot_per_gate, variance_scaling
 from mlagents_tf.engine.scans import FORGET_BIAS
-from mlagents_tf.families.catalog import family_of
+from mlagents_tf.families.catalog import torch_if
 
 _LONGEST_SPAN = 32
 _OPEN_GATE = 2.0
@@ -15,8 +15,12 @@ _OPEN_GATE = 2.0
 def initializers_for(
     spec: PolicySpec, numerics: Numerics, is_on_policy: bool
 ) -> dict[WeightKind, Initializer]:
-    """The family's, with the corrections on top."""
-    initializers = dict(family_of(spec).initializers)
+    initializers = dict(torch_if(numerics.torch_initial_weights).initializers)
+    of_cells = torch_if(numerics.torch_cell_start).initializers
+    initializers |= {kind: of_cells[kind] for kind in of_cells if kind.startswith(("lstm", "gru"))}
+    initializers["bottleneck_penalty"] = torch_if(numerics.vail_beta_from_zero).initializers[
+        "bottleneck_penalty"
+    ]
     if numerics.long_memory_start:
         # No gradient crosses from one training sequence to the one before, so an earlier sequence can only be
         # learned about if the untrained cell carries it that far. The legacy cell keeps 8% after 8 steps.

@@ -44,6 +44,7 @@ class TensorFlowFamily(Family):
 
     initializers = _INITIALIZERS
     adam = Adam
+    distributions = TENSORFLOW_DISTRIBUTIONS
 
     def normalizer(self, store: Store, size: int, count_type: type) -> Normalizer:
         return Normalizer(store, size, count_type)

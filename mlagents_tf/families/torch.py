@@ -50,6 +50,7 @@ class TorchFamily(Family):
 
     initializers = _INITIALIZERS
     adam = CorrectedEpsilonAdam
+    distributions = TORCH_DISTRIBUTIONS
 
     def normalizer(self, store: Store, size: int, count_type: type) -> Normalizer:
         return Normalizer(store, size, np.int64, first_count=1)

@@ -12,16 +12,25 @@ from mlagents_tf.engine.program import Query
 from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.families.catalog import family_of
 from mlagents_tf.formats.checkpoint import checkpoint_names
+from mlagents_tf.networks.distributions import Distributions
 from mlagents_tf.networks.policy import POLICY
 
 
 class Actor:
     """Owns the policy's network and its `recurrent_in` placeholder, [B, m]. The first in its graph."""
 
-    def __init__(self, session: GraphSession, spec: PolicySpec, count_type: type = np.int32) -> None:
+    def __init__(
+        self,
+        session: GraphSession,
+        spec: PolicySpec,
+        count_type: type = np.int32,
+        distributions: Distributions | None = None,
+    ) -> None:
+        """`distributions` take the place of the family's own, over the same layers."""
         self.session, self.spec = session, spec
         with session.graph.as_default():
             self.network = family_of(spec).policy(session.parameters.root / POLICY, spec, count_type)
+            self.network.distributions = distributions or self.network.distributions
             names = (*self.network.input_names, "action_mask", "noise", "gumbel_noise")
             inputs = column_placeholders(spec.behavior, names)
             self.memory_in = memory_placeholder("recurrent_in", spec.memory_size)

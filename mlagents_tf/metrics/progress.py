@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from mlagents_tf.core.names import printable
 from mlagents_tf.metrics.summaries import REWARD_TAG
 
 logger = logging.getLogger(__name__)
@@ -71,8 +72,7 @@ class Progress:
             self._live = None
 
     def add(self, name: str, max_steps: int, step: int = 0) -> None:
-        label = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
-        self._by_name[name] = _Bar(label, step, max_steps)
+        self._by_name[name] = _Bar(printable(name), step, max_steps)
         self._by_name[name].measure(self._clock())
 
     def advance(self, name: str, step: int, reward: float | None = None) -> None:

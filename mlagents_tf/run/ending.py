@@ -9,6 +9,7 @@ from mlagents_tf.core.errors import EditorStoppedError, MlAgentsError, SaveError
 from mlagents_tf.envs.base import Environment
 from mlagents_tf.run.callbacks.base import Callback
 from mlagents_tf.run.callbacks.checkpoints import CheckpointCallback
+from mlagents_tf.run.callbacks.launch import LaunchCallback
 from mlagents_tf.run.callbacks.progress import ProgressCallback
 from mlagents_tf.run.callbacks.tensorboard import TensorBoardCallback
 from mlagents_tf.run.interrupts import Interrupts
@@ -28,6 +29,7 @@ def run_to_the_end(
         callbacks: list[Callback] = [ProgressCallback()]
         if not config.checkpoint_settings.inference:
             callbacks += [
+                LaunchCallback(config, env, storage, options),
                 TensorBoardCallback(storage.folder),
                 CheckpointCallback(config, storage, saver, options.save_freq),
             ]

@@ -17,6 +17,7 @@ from mlagents_tf.envs.make import make_env
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.options import RunOptions, RunResult
 from mlagents_tf.run.storage.configuration import own_configuration
+from mlagents_tf.run.storage.console_log import console_log
 from mlagents_tf.run.storage.folder import RunFolder, run_path
 
 _DRAWN_SEEDS = 10_000
@@ -80,6 +81,7 @@ def train(
         stack.enter_context(on_stop_signals(interrupts.request))
         if not place.inference:
             stack.enter_context(folder.locked())
+            stack.enter_context(console_log(folder))
             if not resume and not force:
                 folder.require_unused()
 

@@ -1,9 +1,11 @@
 """Describes whatever a path holds. TensorFlow is imported only to rebuild a policy."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mlagents_tf.core.errors import InputError
 from mlagents_tf.export.unity.checker import describe_model_file, describe_nn
 from mlagents_tf.export.unity.packages import PACKAGES
 from mlagents_tf.formats.barracuda.records import read_nn
@@ -13,8 +15,22 @@ Description = dict[str, Any]
 
 _PACKAGE_KEYS = ("runs_on", "fails_on")
 
+logger = logging.getLogger(__name__)
+
 
 def describe(path: Path, behavior: str | None = None) -> Description:
+    paragraph = None
+    if (path / "run_logs").is_dir():
+        from mlagents_tf.tools.methods import methods
+
+        try:
+            paragraph = methods(path)
+        except InputError as error:
+            logger.warning("%s", error)
+    return _describe(path, behavior) | ({"methods": paragraph} if paragraph else {})
+
+
+def _describe(path: Path, behavior: str | None) -> Description:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if is_onnx(path):
         return describe_model_file(path)

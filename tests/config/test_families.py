@@ -1,5 +1,6 @@
 """Choosing between the two builds' networks, and the defaults that come with each."""
 
+import dataclasses
 import logging
 
 import pytest
@@ -55,9 +56,6 @@ def test_what_a_section_selects(section, numerics, family, line, caplog):
     [
         ({"numerics": "legacy", **POCA}, "trainer_type: poca needs .* Set `numerics: torch`"),
         ({"numerics": "corrected", "family": "tensorflow", **POCA}, "Set `family: torch`"),
-        ({"numerics": "0.15", "family": "torch"}, "family is torch, but numerics 0.15"),
-        ({"numerics": "legacy", "family": "torch"}, "family is torch, but numerics 0.23"),
-        ({"numerics": "torch", "family": "tensorflow"}, "family is tensorflow, but numerics torch"),
         ({"family": "jax"}, "family: 'jax' should be"),
         ({"network_settings": {"hidden_units": 30}, **POCA}, "hidden_units: is 30.* such as 32"),
         ({**SHARED, **POCA}, "shared_critic: is not a setting of poca"),
@@ -138,3 +136,13 @@ def test_a_run_settles_a_family_without_changing_the_callers_config():
     assert given.for_behavior("A").numerics == "0.23"
     with pytest.raises(ConfigError, match=r"because it is old\. But it has a buffer sensor"):
         run.use_family("A", "tensorflow", "it is old")
+
+
+@pytest.mark.parametrize(("numerics", "family"), [("legacy", "torch"), ("torch", "tensorflow")])
+def test_another_family_changes_only_the_layout(numerics, family):
+    usual, crossed = (
+        dataclasses.asdict(config({"numerics": numerics, **more}).for_behavior("A").switches)
+        for more in ({}, {"family": family})
+    )
+
+    assert {name for name in usual if usual[name] != crossed[name]} == {"family", "release"}

@@ -4,7 +4,7 @@ from mlagents_tf.algorithms.signals.demonstrations import DemonstrationLoader
 from mlagents_tf.config.numerics import Numerics
 from mlagents_tf.engine.adam import Adam
 from mlagents_tf.engine.program import Engine
-from mlagents_tf.families.catalog import family_of
+from mlagents_tf.families.catalog import family_of, torch_if
 from mlagents_tf.inference.actor import Actor
 
 
@@ -17,6 +17,7 @@ class BuildContext:
         self.demonstrations = DemonstrationLoader(self.behavior, numerics)
 
     def adam(self, name: str, *prefixes: str) -> Adam:
-        """The family's, for the weights whose paths start with one of `prefixes`."""
+        """For the weights whose paths start with one of `prefixes`."""
         parameters = self.session.parameters
-        return self.family.adam(parameters, name, parameters.weights(*prefixes))
+        kind = torch_if(self.numerics.adam_epsilon_after_correction).adam
+        return kind(parameters, name, parameters.weights(*prefixes))

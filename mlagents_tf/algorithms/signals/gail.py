@@ -31,7 +31,7 @@ class GAIL(LearnedSignal):
         store, behavior, self._settings = context.root / "gail", context.behavior, settings
         numerics = context.numerics
         self.is_episodic, self._mixes_raw = numerics.gail_stops_at_done, numerics.mixes_raw_observations
-        length = 1 if numerics.release == "1.1" else context.sequence_length  # 1.1.0 does not pad them.
+        length = 1 if numerics.unpadded_demonstrations else context.sequence_length
         self.demonstrations = context.demonstrations.load(
             settings.demo_path, length, needs_actions=settings.use_actions
         )
@@ -135,7 +135,7 @@ class GAIL(LearnedSignal):
         return tf.reduce_mean(distances, axis=list(range(1, inputs[0].shape.rank - 1)))
 
     def _step(self, batch: Batch) -> Batch:
-        as_torch = self._context.numerics.release == "1.1"
+        as_torch = self._context.numerics.vail_beta_from_zero
         expert_rows, policy_rows = self._encode(under(batch, "expert_")), self._encode(batch)
         mixed_rows, mixed_inputs = self._mix(batch, expert_rows, policy_rows)
         (expert, expert_code), (policy, policy_code), (mixed, _) = (

@@ -31,11 +31,17 @@ def word(raw: RawSettings, keys: Keys) -> str | None:
 
 def stated_family(raw: RawSettings) -> tuple[str, Keys] | None:
     """The only family that the section allows, and the key that says so."""
-    if word(raw, NUMERICS) not in (None, "corrected"):
-        return "torch" if word(raw, NUMERICS) == "torch" else "tensorflow", NUMERICS
-    if word(raw, FAMILY) is not None:
+    fixes_family = word(raw, NUMERICS) not in (None, "corrected")
+    if word(raw, FAMILY) is not None and not (fixes_family and _outranks_family(raw)):
         return "torch" if word(raw, FAMILY) == "torch" else "tensorflow", FAMILY
+    if fixes_family:
+        return "torch" if word(raw, NUMERICS) == "torch" else "tensorflow", NUMERICS
     return ("torch", TRAINER) if word(raw, TRAINER) == "poca" else None
+
+
+def _outranks_family(raw: RawSettings) -> bool:
+    """`--set numerics=...` also replaces the family that a file recorded."""
+    return raw.is_flag(NUMERICS) and not raw.is_flag(FAMILY)
 
 
 def sign_of_torch(raw: RawSettings) -> str | None:
@@ -56,11 +62,11 @@ def choose_family(raw: RawSettings, family: str) -> None:
     """Write the `numerics`, and the `family` if that leaves it open."""
     numerics = word(raw, NUMERICS)
     if numerics in (None, "legacy"):
-        raw.put(NUMERICS, "torch" if family == "torch" else "0.15" if raw.flat else "0.23")
+        raw.put(NUMERICS, "torch" if family == "torch" and not numerics else "0.15" if raw.flat else "0.23")
     if numerics == "corrected":
         if family == "torch":
             raw.put_default(FAMILY, family)
-    elif word(raw, FAMILY) not in (None, family) and raw.is_flag(NUMERICS) and not raw.is_flag(FAMILY):
+    elif word(raw, FAMILY) not in (None, family) and _outranks_family(raw):
         raw.validator.warn(FAMILY, f"has no effect with --set numerics={numerics}.")
         raw.put(FAMILY, None)
 

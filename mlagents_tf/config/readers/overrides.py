@@ -15,7 +15,7 @@ from mlagents_tf.config.behavior_settings import (
     NetworkSettings,
     SelfPlaySettings,
 )
-from mlagents_tf.config.numerics import CORRECTIONS
+from mlagents_tf.config.numerics import SWITCHES
 from mlagents_tf.config.readers.documents import parse_yaml
 from mlagents_tf.config.readers.flat import FLAT_KEYS, OLD_SELF_PLAY_RATIO, SELF_PLAY_RATIO, USE_RECURRENT
 from mlagents_tf.config.readers.raw_settings import MEMORY, Origin, RawSettings
@@ -66,7 +66,7 @@ def _blocks() -> Iterator[tuple[Keys, list[str]]]:
     yield ("self_play",), field_names(SelfPlaySettings)
     yield (
         ("corrections",),
-        [*CORRECTIONS, *(about["defect"] for about in CORRECTIONS.values() if about["defect"])],
+        [*SWITCHES, *(about["defect"] for about in SWITCHES.values() if about["defect"])],
     )
     for name, kind in RUN_BLOCKS.items():
         yield (name,), field_names(kind)

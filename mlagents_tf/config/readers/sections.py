@@ -16,7 +16,7 @@ from mlagents_tf.config.behavior_settings import (
     NetworkSettings,
     SelfPlaySettings,
 )
-from mlagents_tf.config.numerics import CORRECTIONS
+from mlagents_tf.config.numerics import SWITCHES
 from mlagents_tf.config.readers import families
 from mlagents_tf.config.readers.conflicts import check_conflicts
 from mlagents_tf.config.readers.flat import fill_flat_defaults, require_trainer
@@ -186,9 +186,7 @@ def _corrections(validator: Validator, value: Any) -> dict[str, bool]:
         at = ("corrections", key)
         names = switches_named(key)
         if not names:
-            validator.problem(
-                at, f"is not a correction or a switchable defect. {suggestion(key, CORRECTIONS)}"
-            )
+            validator.problem(at, f"is not a correction or a switchable defect. {suggestion(key, SWITCHES)}")
         elif state is not None:
             switches.update(dict.fromkeys(names, bool(validator.value(bool, at, state))))
     return switches
@@ -196,5 +194,5 @@ def _corrections(validator: Validator, value: Any) -> dict[str, bool]:
 
 def switches_named(key: str) -> list[str]:
     return [
-        name for name, about in CORRECTIONS.items() if key and key.upper() in (name.upper(), about["defect"])
+        name for name, about in SWITCHES.items() if key and key.upper() in (name.upper(), about["defect"])
     ]

@@ -135,7 +135,7 @@ class BehaviorManager:
 def _introduce(behavior: Behavior, player: PlayerInfo) -> None:
     settings, memory = behavior.settings, behavior.settings.network_settings.memory
     network = f"{memory.cell.upper()} with initial_state {memory.initial_state}" if memory else "feed-forward"
-    switched = f", family {settings.family}" if settings.numerics == "corrected" and settings.family else ""
+    switched = f", family {settings.family}" if settings.family else ""
     switched += "".join(f", {name} {'on' if on else 'off'}" for name, on in settings.corrections.items())
     logger.info(
         "%s: %s, %s, numerics %s%s.",

@@ -42,15 +42,15 @@ class TorchRun:
             self._config.use_family(name, "torch", f"{name} resumes from {checkpoint.source.path}")
         return self._checkpoints.get(key)
 
-    def restore(self, name: str, trainer: Trainer) -> bool:
-        """False if the behavior has no such checkpoint."""
+    def restore(self, name: str, trainer: Trainer) -> Path | None:
+        """Returns the file that was read, or None if the behavior has no such checkpoint."""
         if (checkpoint := self.checkpoint(name)) is None:
-            return False
+            return None
         del self._checkpoints[file_name(name)]
         _restore(name, trainer, checkpoint)
         if not trainer.is_on_policy and not self._config.checkpoint_settings.inference:
             logger.warning("%s starts with an empty replay buffer: the PyTorch build's is not read.", name)
-        return True
+        return checkpoint.source.path
 
 
 def _newest(folder: Path) -> TorchCheckpoint:

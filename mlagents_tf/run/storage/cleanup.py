@@ -13,6 +13,7 @@ from mlagents_tf.formats import policy_file
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
 from mlagents_tf.formats.saver import LIST_NAME
+from mlagents_tf.run.storage import console_log, launches
 from mlagents_tf.run.storage.checkpoint_files import model_path, our_checkpoints, remove_files, saved_behavior
 from mlagents_tf.run.storage.folder import RunFolder
 
@@ -40,6 +41,8 @@ def remove_run(run: RunFolder, recorded_behaviors: list[str]) -> None:
     last = RunFolder(run.path, run.path.parent)  # With the names that continuing a PyTorch run gave.
     for name in names:
         _remove_behavior(run.behavior(name), last.model(name), owns_buffer=not last.continues_torch)
+    for name in (launches.FILE_NAME, console_log.FILE_NAME):
+        (run.logs / name).unlink(missing_ok=True)
     if last.continues_torch:
         last.configuration.unlink(missing_ok=True)
 

@@ -51,6 +51,8 @@ class ConfigurationFile:
         self._path, self._resume = folder.configuration, resume
         self._recorded: Config | None = None
         self._written: dict[str, Any] = {}
+        self.changes: list[str] = []
+        """What this launch has changed so far, in words."""
         self._unseen: dict[str, Section] = {}
         """The earlier launch's sections, until their behaviors appear."""
         if folder.last_configuration.exists():
@@ -95,6 +97,7 @@ class ConfigurationFile:
             ]
             for key in (PARAMETERS, *_PLAYER_BLOCKS):
                 changes += _changes(self._written[key], now[key], key)
+            self.changes += changes
             for change in changes:
                 logger.info("This resume changes %s.", change)
         document = dump_config(config, names) | {"behaviors": now["behaviors"]}

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 
 from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.config.schema import Config
@@ -26,6 +27,9 @@ class RunStorage:
         self.saved = SavedRun(folder, config, self._configuration.behaviors) if resume else None
         self.resumed: set[str] = set()
         """The behaviors that `restore` has found a checkpoint for."""
+        self.began_from: dict[str, Path] = {}
+        """By behavior: the checkpoint or model whose weights `restore` gave it."""
+        self.changed_settings = self._configuration.changes
 
     @property
     def run_state(self) -> State | None:
@@ -43,11 +47,13 @@ class RunStorage:
 
     def restore(self, name: str, trainer: Trainer) -> State | None:
         """Give a new trainer its checkpoint or its initial weights. Returns any saved `Behavior.state()`."""
-        if self.saved and self.saved.torch_run.restore(name, trainer):
+        if self.saved and (path := self.saved.torch_run.restore(name, trainer)):
             self.resumed.add(name)
+            self.began_from[name] = path
             return None
         if self.saved and (checkpoint := self.saved.restore(name, trainer)):
             self.resumed.add(name)
+            self.began_from[name] = checkpoint.prefix
             return checkpoint.state["behavior"] if checkpoint.state else None
         initial, inference = self.initial_weights.of(name), self._place.inference
         if self.saved and not inference:
@@ -57,6 +63,7 @@ class RunStorage:
             logger.warning("%s has no checkpoint in %s, and %s.", name, self.folder.path, start)
         if initial:
             warm_start(trainer, name, initial.path, initial.source, trains=not inference)
+            self.began_from[name] = initial.source.path
         return None
 
     def write_configuration(self, config: Config, behaviors: Iterable[str]) -> None:

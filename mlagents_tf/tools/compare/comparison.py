@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.tools.compare.builds import build_of
 from mlagents_tf.tools.compare.curves import LoggedRun, resumed_step
 from mlagents_tf.tools.compare.duplicates import join_continuations, without_copies
 from mlagents_tf.tools.compare.early_stops import early_stops, holds, split_off_short_runs
@@ -16,14 +17,13 @@ from mlagents_tf.tools.compare.folders import find_runs, no_reward_error
 from mlagents_tf.tools.compare.group_rewards import with_group_rewards
 from mlagents_tf.tools.compare.results import Comparison, SeedGroup
 from mlagents_tf.tools.compare.settings import differences
-from mlagents_tf.tools.compare.statistics import Judgement, judge
+from mlagents_tf.tools.compare.statistics import Judgement, confidence_for, judge
 from mlagents_tf.tools.compare.thresholds import default_thresholds
 
 logger = logging.getLogger(__name__)
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 DEFAULT_MARGIN = 0.05
-_SIDES = ("baseline", "candidate")
 
 
 def compare_runs(
@@ -35,6 +35,7 @@ def compare_runs(
     margin: float = DEFAULT_MARGIN,
     absolute_margin: float = 0.0,
     thresholds: Sequence[float] = (),
+    labels: Sequence[str] = (),
 ) -> Comparison:
     """Judge the candidate's final return against the baseline's, with the seed as the unit.
 
@@ -47,10 +48,27 @@ def compare_runs(
         absolute_margin: the same in units of return, for returns near zero. The larger one applies.
         thresholds: returns to report the steps and seconds to. By default, 50%, 90% and 99% of the
             way from the baseline's first return to its final one; the candidate's, if only it learned.
+        labels: the sides' names, the baseline's first. By default their trainer, version and numerics.
 
     Raises:
         InputError: a path holds no run, or the runs cannot be put on one step axis.
     """
+    options = behavior, agents, margin, absolute_margin, thresholds, labels
+    return compare_sides([baseline, candidate], *options)[0]
+
+
+def compare_sides(
+    paths: Sequence[Paths],
+    behavior: str | None,
+    agents: int | None,
+    margin: float,
+    absolute_margin: float,
+    thresholds: Sequence[float],
+    labels: Sequence[str],
+) -> list[Comparison]:
+    """As `compare_runs`, for each side after the first. The chance of any false verdict stays that of one."""
+    if len(labels) > len(paths):
+        raise InputError(f"There are {len(labels)} labels for {len(paths)} sides. Give one for each at most.")
     if not (0 <= margin < math.inf and 0 <= absolute_margin < math.inf):
         raise InputError("A margin must be a finite number, zero or more.")
     if not all(map(math.isfinite, thresholds)):
@@ -58,38 +76,57 @@ def compare_runs(
     if agents is not None and agents < 1:
         raise InputError(f"--agents is {agents}. Give the number of agents in the scene, 1 or more.")
     notes: list[str] = []
-    sides = [_read(baseline, "baseline", notes), _read(candidate, "candidate", notes)]
+    roles = _roles(len(paths))
+    sides = [_read(each, role, notes) for each, role in zip(paths, roles)]
     sides = _on_one_axis(_of_one_behavior(sides, behavior, notes), agents, notes)
     sides = with_group_rewards(sides, notes)
     scored, left_out = zip(*(split_off_short_runs(side, notes) for side in sides))
-    end = _common_end([*scored[0], *scored[1]], notes)
+    end = _common_end([run for runs in scored for run in runs], notes)
     scored = tuple(_begun_by(end, runs, notes) for runs in scored)
-    start = _common_start([*scored[0], *scored[1]], notes)
+    start = _common_start([run for runs in scored for run in runs], notes)
     full_length = min(max(run.last_step for run in runs) for runs in scored)
-    groups = [
-        SeedGroup(runs, start, end, early_stops(runs, short, full_length))
-        for runs, short in zip(scored, left_out)
+    base, *others = groups = [
+        SeedGroup(runs, start, end, early_stops(runs, short, full_length), label)
+        for runs, short, label in zip(scored, left_out, _labels(scored, labels))
     ]
-    base, other = groups
-    notes += [
-        _mixed_settings_note(side, group) for side, group in zip(_SIDES, groups) if group.mixed_settings
-    ]
+    notes += [_mixed_settings_note(role, group) for role, group in zip(roles, groups) if group.mixed_settings]
     tolerance = max(margin * abs(float(base.final_returns.mean())), absolute_margin)
-    judgement = judge(base.final_returns, other.final_returns, tolerance)
-    stands = holds(judgement.verdict, groups, full_length, tolerance)
-    levels = list(thresholds) or default_thresholds(base, other, tolerance, notes)
+    best = max(others, key=lambda group: group.final_returns.mean())
+    levels = list(thresholds) or default_thresholds(base, best, tolerance, notes)
     for note in notes:
         logger.warning("%s", note)
-    return Comparison(
-        baseline=base,
-        candidate=other,
-        judgement=judgement if stands else Judgement("inconclusive", judgement.difference, None),
-        margin=tolerance,
-        thresholds=levels,
-        settings=differences(*([run.settings for run in group.runs] for group in groups)),
-        notes=notes,
-        withheld_verdict=None if stands else judgement.verdict,
-    )
+    comparisons, confidence = [], confidence_for(len(others))
+    for other in others:
+        judgement = judge(base.final_returns, other.final_returns, tolerance, confidence)
+        stands = holds(judgement.verdict, (base, other), full_length, tolerance, confidence)
+        comparisons.append(
+            Comparison(
+                baseline=base,
+                candidate=other,
+                judgement=judgement if stands else Judgement("inconclusive", judgement.difference, None),
+                margin=tolerance,
+                thresholds=levels,
+                settings=differences(*([run.settings for run in group.runs] for group in (base, other))),
+                notes=notes,
+                withheld_verdict=None if stands else judgement.verdict,
+                confidence=confidence,
+            )
+        )
+    return comparisons
+
+
+def _roles(sides: int) -> list[str]:
+    return ["baseline", *(["candidate"] if sides == 2 else (f"candidate {n}" for n in range(1, sides)))]
+
+
+def _labels(sides: Sequence[list[LoggedRun]], given: Sequence[str]) -> list[str]:
+    roles = _roles(len(sides))
+    names = [" and ".join(dict.fromkeys(map(str, filter(None, map(build_of, runs))))) for runs in sides]
+    names[: len(given)] = given
+    return [
+        role.capitalize() if not name else f"{name} ({role})" if names.count(name) > 1 else name
+        for name, role in zip(names, roles)
+    ]
 
 
 def _read(paths: Paths, side: str, notes: list[str]) -> list[LoggedRun]:
@@ -120,29 +157,30 @@ def _read(paths: Paths, side: str, notes: list[str]) -> list[LoggedRun]:
 def _of_one_behavior(
     sides: list[list[LoggedRun]], wanted: str | None, notes: list[str]
 ) -> list[list[LoggedRun]]:
-    left, right = ({run.behavior for run in side if run.behavior and run.has_reward} for side in sides)
+    named = [{run.behavior for run in side if run.behavior and run.has_reward} for side in sides]
     listing = "; ".join(
-        f"the {side} has {', '.join(sorted(names)) or 'no named behavior'}"
-        for side, names in (("baseline", left), ("candidate", right))
+        f"the {role} has {', '.join(sorted(names)) or 'no named behavior'}"
+        for role, names in zip(_roles(len(sides)), named)
     )
-    if wanted is None and len(left) <= 1 and len(right) <= 1:
-        if left and right and left != right:
+    everywhere = "on both sides" if len(sides) == 2 else "on every side"
+    if wanted is None and all(len(names) <= 1 for names in named):
+        if len(set().union(*named)) > 1:
             notes.append(f"The behaviors have different names: {listing}.")
         return [
             [run for run in side if run.behavior is None or run.behavior in names or not names]
-            for side, names in zip(sides, (left, right))
+            for side, names in zip(sides, named)
         ]
     if wanted is None:
-        if len(left & right) != 1:
+        if len(shared := set.intersection(*named)) != 1:
             raise InputError(
                 f"There are several behaviors: {listing}. Choose one with --behavior NAME. "
                 "If those are seeds of one behavior, give each folder as a path of its own."
             )
-        (wanted,) = left & right
-        notes.append(f"Only {wanted} is on both sides, and is compared: {listing}.")
+        (wanted,) = shared
+        notes.append(f"Only {wanted} is {everywhere}, and is compared: {listing}.")
     chosen = [[run for run in side if run.behavior in (wanted, None)] for side in sides]
     if not all(any(run.has_reward for run in side) for side in chosen):
-        raise InputError(f"--behavior {wanted} is not on both sides: {listing}.")
+        raise InputError(f"--behavior {wanted} is not {everywhere}: {listing}.")
     return chosen
 
 

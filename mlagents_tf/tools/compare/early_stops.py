@@ -42,7 +42,9 @@ def early_stops(scored: list[LoggedRun], left_out: list[LoggedRun], full_length:
     ]
 
 
-def holds(verdict: Verdict, groups: Sequence[SeedGroup], full_length: float, margin: float) -> bool:
+def holds(
+    verdict: Verdict, groups: Sequence[SeedGroup], full_length: float, margin: float, confidence: float
+) -> bool:
     """Whether the verdict is the same when each seed that stopped early counts with its last return."""
     if verdict == "equivalent":
         doubts = [stop for group in groups for stop in group.early_stops]
@@ -61,4 +63,4 @@ def holds(verdict: Verdict, groups: Sequence[SeedGroup], full_length: float, mar
             run.reward.final_mean(min(end, run.last_step)) for run in group.runs if run.path not in last
         ]
         scores.append(np.array([*finals, *last.values()]))
-    return judge(scores[0], scores[1], margin).verdict == verdict
+    return judge(scores[0], scores[1], margin, confidence).verdict == verdict

@@ -26,22 +26,27 @@ def no_reward_error(paths: list[Path], notes: list[str]) -> InputError:
 
 def find_runs(path: Path) -> tuple[list[LoggedRun], list[str]]:
     """Every behavior of every run, and notes. A seed that did not finish is a run without curves."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give a run folder, a sweep folder or an event file.")
     notes: list[str] = []
-    if path.is_dir():
-        found = list(_walk(path, notes, set()))
-    else:
-        found = [join_launches(path, None, [(read_csv if _is_csv(path) else read_events)(path)])]
-    if not found:
+    if not (found := walk_runs(path, notes)):
         raise no_reward_error([path], notes)
-    runs = without_copies(_named_by_folder([_identified(run) for run in found]), notes)
+    runs = without_copies(found, notes)
     notes += [note for run in runs for note in run.notes]
     for run in runs:
         if not run.has_reward:
             reason = "did not finish" if _is_unfinished(run.path) else "logged no reward"
             notes.append(f"{run.path} {reason}, and is left out.")
     return runs, notes
+
+
+def walk_runs(path: Path, notes: list[str]) -> list[LoggedRun]:
+    """Whatever is logged under `path`, copies included."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a run folder, a sweep folder or an event file.")
+    if path.is_dir():
+        found = list(_walk(path, notes, set()))
+    else:
+        found = [join_launches(path, None, [(read_csv if _is_csv(path) else read_events)(path)])]
+    return _named_by_folder([_identified(run) for run in found])
 
 
 def _is_unfinished(path: Path) -> bool:

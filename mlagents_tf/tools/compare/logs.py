@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 from tensorboard.compat.proto import event_pb2
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.tools.compare.settings import parse_settings_text
+from mlagents_tf.tools.compare.settings import flatten_settings, parse_settings_text
 
 REWARD = "Environment/Cumulative Reward"
 _RENAMED_TAGS = {"Info/cumulative_reward": REWARD}  # Its name before ML-Agents 0.6.
@@ -40,7 +40,12 @@ class Log:
     path: Path
     started: float = math.nan
     scalars: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
+    section: dict[str, Any] = field(default_factory=dict)
+    """The settings as they were recorded."""
     settings: dict[str, Any] = field(default_factory=dict)
+    """The same, under names that every release shares."""
+    has_torch_writer: bool = False
+    """PyTorch's TensorBoard writer recorded them."""
     counts_scene_steps: bool = False
     """Up to 0.13 a step was one exchange with the scene, however many agents acted in it."""
     diverged: bool = False
@@ -77,7 +82,8 @@ def read_events(path: Path) -> Log:
         for value in event.summary.value:
             if value.tag.startswith("Hyperparameters") and value.tensor.string_val:
                 cells = [cell.decode("utf-8", "replace") for cell in value.tensor.string_val]
-                log.settings = parse_settings_text(cells)
+                log.section, log.has_torch_writer = parse_settings_text(cells), "/" in value.tag
+                log.settings = flatten_settings(log.section)
             elif (number := _scalar(value)) is not None:
                 log.add(value.tag, Point(event.step, event.wall_time - log.started, number))
     log.counts_scene_steps = _paths_are_of_0_13(log.settings)

@@ -1,6 +1,8 @@
 """The outcome of a comparison, and its JSON form."""
 
 import math
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlagents_tf.tools.compare import statistics
-from mlagents_tf.tools.compare.curves import LoggedRun
+from mlagents_tf.tools.compare.builds import KnownDifference, as_overrides, known_differences
+from mlagents_tf.tools.compare.curves import Curve, LoggedRun
 from mlagents_tf.tools.compare.settings import SettingDifference, varying
 from mlagents_tf.tools.compare.statistics import Estimate, Judgement, Verdict
 
@@ -43,6 +46,7 @@ class SeedGroup:
     start: float
     end: float
     early_stops: list[EarlyStop]
+    label: str
 
     @cached_property
     def final_returns(self) -> np.ndarray:
@@ -88,6 +92,24 @@ class Comparison:
     notes: list[str]
     withheld_verdict: Verdict | None = None
     """What the scored seeds alone would give, where those that stopped early overturn it."""
+    confidence: float = statistics.CONFIDENCE
+    """Of the intervals of differences. Higher where several candidates are judged."""
+
+    @cached_property
+    def known_differences(self) -> list[KnownDifference]:
+        """Between the two sides' arithmetic."""
+        return known_differences(self.baseline.runs, self.candidate.runs)
+
+    @property
+    def explain_command(self) -> str | None:
+        if not self.known_differences:
+            return None
+        sides = [
+            word
+            for side, group in self.groups.items()
+            for word in (f"--{side}", *as_overrides(group.runs[0]))
+        ]
+        return shlex.join(["mlagents-tf", "explain", "CONFIG", "--env", "ENV", *sides])
 
     @property
     def verdict(self) -> Verdict:
@@ -100,7 +122,7 @@ class Comparison:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The 95% interval of the difference; None with one seed on a side."""
+        """The interval of the difference; None with one seed on a side."""
         return self.judgement.difference.interval
 
     @property
@@ -121,7 +143,7 @@ class Comparison:
 
     @property
     def area_difference(self) -> Estimate:
-        return statistics.difference(self.baseline.areas, self.candidate.areas)
+        return statistics.difference(self.baseline.areas, self.candidate.areas, self.confidence)
 
     @property
     def probability_of_improvement(self) -> Estimate:
@@ -129,13 +151,14 @@ class Comparison:
             self.baseline.final_returns, self.candidate.final_returns
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, curves: bool = False) -> dict[str, Any]:
+        """With `curves`, each run also has every statistic that it logged."""
         return {
             "version": FORMAT_VERSION,
             "verdict": self.verdict,
             "difference": self.difference,
             "interval": self.interval,
-            "confidence": statistics.CONFIDENCE,
+            "confidence": self.confidence,
             "margin": self.margin,
             "seeds_needed": self.seeds_needed,
             "withheld_verdict": self.withheld_verdict,
@@ -145,14 +168,17 @@ class Comparison:
             "step_unit": self.step_unit,
             "area_difference": self.area_difference._asdict(),
             "probability_of_improvement": self.probability_of_improvement._asdict(),
-            **{side: _group_dict(group, self.thresholds) for side, group in self.groups.items()},
+            **{side: _group_dict(group, self.thresholds, curves) for side, group in self.groups.items()},
             "settings": [setting._asdict() for setting in self.settings],
+            "known_differences": [each._asdict() for each in self.known_differences],
+            "explain_command": self.explain_command,
             "notes": self.notes,
         }
 
 
-def _group_dict(group: SeedGroup, thresholds: list[float]) -> dict[str, Any]:
+def _group_dict(group: SeedGroup, thresholds: list[float], curves: bool) -> dict[str, Any]:
     return {
+        "label": group.label,
         "seeds": len(group.runs),
         "final_return": _scores_dict(group.final_returns),
         "area_under_curve": _scores_dict(group.areas),
@@ -162,7 +188,7 @@ def _group_dict(group: SeedGroup, thresholds: list[float]) -> dict[str, Any]:
             {**stop._asdict(), "path": str(stop.path), "step": int(stop.step)} for stop in group.early_stops
         ],
         "runs": [
-            {**_run_dict(run), "final_return": float(final), "area_under_curve": float(area)}
+            {**_run_dict(run, curves), "final_return": float(final), "area_under_curve": float(area)}
             for run, final, area in zip(group.runs, group.final_returns, group.areas)
         ],
     }
@@ -175,11 +201,22 @@ def _scores_dict(scores: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _run_dict(run: LoggedRun) -> dict[str, Any]:
+def _run_dict(run: LoggedRun, curves: bool) -> dict[str, Any]:
     steps, values = run.reward.steps, run.reward.values
     marks = {"first": 0, "last": -1, "best": int(values.argmax())}
     return {
         "path": str(run.path),
         "points": len(steps),
         **{name: {"step": int(steps[i]), "return": float(values[i])} for name, i in marks.items()},
+        **({"curves": {tag: _curve_dict(curve) for tag, curve in run.curves.items()}} if curves else {}),
     }
+
+
+def _curve_dict(curve: Curve) -> dict[str, Any]:
+    seconds = [each if math.isfinite(each) else None for each in curve.seconds.tolist()]
+    return {"steps": curve.steps.astype(int).tolist(), "seconds": seconds, "values": curve.values.tolist()}
+
+
+def all_groups(comparisons: Sequence[Comparison]) -> list[SeedGroup]:
+    """The baseline that they share, then each candidate."""
+    return [comparisons[0].baseline, *(each.candidate for each in comparisons)]

@@ -40,9 +40,9 @@ class SettingDifference(NamedTuple):
 
 
 def parse_settings_text(cells: Sequence[str]) -> dict[str, Any]:
-    """The `Hyperparameters` summary: a table of keys and values up to 0.16, then one indented text."""
+    """The `Hyperparameters` summary as a section of a config: flat up to 0.16, and nested from then on."""
     if len(cells) > 1:
-        return flatten_settings(dict(zip(cells[::2], cells[1::2])))
+        return _typed(dict(zip(cells[::2], cells[1::2])))
     root: dict[str, Any] = {}
     parents: list[tuple[int, Any]] = [(-1, root)]
     for line in cells[0].splitlines():
@@ -52,7 +52,11 @@ def parse_settings_text(cells: Sequence[str]) -> dict[str, Any]:
             value = parents[-1][1][match[2]] = match[3] or {}
             if not match[3]:
                 parents.append((len(match[1]), value))
-    return flatten_settings(root)
+    return _typed(root)
+
+
+def _typed(block: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _value(entry) if isinstance(entry, str) else _typed(entry) for key, entry in block.items()}
 
 
 def _value(text: str) -> Any:

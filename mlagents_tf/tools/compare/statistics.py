@@ -34,8 +34,15 @@ class Judgement(NamedTuple):
     """Seeds on each side that would settle an inconclusive result. None otherwise, or if no number would."""
 
 
-def _t_interval(value: float, variance: float, degrees_of_freedom: int) -> Estimate:
-    half_width = float(stats.t.ppf(_UPPER, degrees_of_freedom)) * math.sqrt(variance)
+def confidence_for(comparisons: int) -> float:
+    """Of each interval, so that all of them hold together with `CONFIDENCE` (Bonferroni)."""
+    return 1 - (1 - CONFIDENCE) / comparisons if comparisons > 1 else CONFIDENCE
+
+
+def _t_interval(
+    value: float, variance: float, degrees_of_freedom: int, confidence: float = CONFIDENCE
+) -> Estimate:
+    half_width = float(stats.t.ppf((1 + confidence) / 2, degrees_of_freedom)) * math.sqrt(variance)
     return Estimate(value, (value - half_width, value + half_width))
 
 
@@ -61,7 +68,7 @@ def interquartile_mean(scores: np.ndarray) -> Estimate:
     return _t_interval(float(stats.trim_mean(scores, 0.25)), variance, kept - 1)
 
 
-def difference(baseline: np.ndarray, candidate: np.ndarray) -> Estimate:
+def difference(baseline: np.ndarray, candidate: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
     """The candidate's mean less the baseline's.
 
     Welch's standard error, with the degrees of freedom of the smaller side (Hsu 1938). Unlike Welch's own
@@ -71,7 +78,9 @@ def difference(baseline: np.ndarray, candidate: np.ndarray) -> Estimate:
     fewest = min(len(baseline), len(candidate))
     if fewest < 2:
         return Estimate(value, None)
-    return _t_interval(value, sum(side.var(ddof=1) / len(side) for side in (baseline, candidate)), fewest - 1)
+    return _t_interval(
+        value, sum(side.var(ddof=1) / len(side) for side in (baseline, candidate)), fewest - 1, confidence
+    )
 
 
 def probability_of_improvement(baseline: np.ndarray, candidate: np.ndarray) -> Estimate:
@@ -93,9 +102,11 @@ def probability_of_improvement(baseline: np.ndarray, candidate: np.ndarray) -> E
     return Estimate(value, (low, high))
 
 
-def judge(baseline: np.ndarray, candidate: np.ndarray, margin: float) -> Judgement:
+def judge(
+    baseline: np.ndarray, candidate: np.ndarray, margin: float, confidence: float = CONFIDENCE
+) -> Judgement:
     """From each seed's score. `margin` is the largest difference that does not matter, in their units."""
-    estimate = difference(baseline, candidate)
+    estimate = difference(baseline, candidate, confidence)
     fewest = min(len(baseline), len(candidate))
     if estimate.interval is None:
         return Judgement("inconclusive", estimate, _RECOMMENDED_SEEDS)
@@ -107,14 +118,18 @@ def judge(baseline: np.ndarray, candidate: np.ndarray, margin: float) -> Judgeme
             return Judgement("worse" if high < 0 else "better", estimate, None)
     spread = math.sqrt(baseline.var(ddof=1) + candidate.var(ddof=1))
     room = max(abs(estimate.value), margin - abs(estimate.value))
-    return Judgement("inconclusive", estimate, _seeds_needed(spread, room, max(fewest + 1, MIN_SEEDS)))
+    return Judgement(
+        "inconclusive", estimate, _seeds_needed(spread, room, max(fewest + 1, MIN_SEEDS), confidence)
+    )
 
 
-def _seeds_needed(spread: float, room: float, at_least: int) -> int | None:
+def _seeds_needed(spread: float, room: float, at_least: int, confidence: float) -> int | None:
     """The fewest seeds a side that give 80% power to detect a difference of `room`, at this `spread`."""
 
     def settles(seeds: int) -> bool:
-        return stats.t.ppf([_UPPER, _POWER], seeds - 1).sum() * spread / math.sqrt(seeds) <= room
+        return (
+            stats.t.ppf([(1 + confidence) / 2, _POWER], seeds - 1).sum() * spread / math.sqrt(seeds) <= room
+        )
 
     counts = range(at_least, _MAX_SEEDS)
     index = bisect_left(counts, True, key=settles)

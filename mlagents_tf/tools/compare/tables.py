@@ -1,6 +1,7 @@
 """A comparison in words and tables, shared by the terminal and the HTML page."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlagents_tf.tools.compare import statistics
@@ -17,6 +18,10 @@ class Table(NamedTuple):
 def number(value: float, sign: str = "") -> str:
     """Four significant digits, without an exponent for large values."""
     return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}z.4g}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def estimate_text(estimate: Estimate, sign: str = "") -> str:
@@ -50,7 +55,7 @@ def explanation(comparison: Comparison) -> str:
         text += " Runs with different settings are pooled as seeds."
     if comparison.verdict != "inconclusive":
         place = {"worse": "below zero", "better": "above zero", "equivalent": "within the margin"}
-        return f"{text} The whole 95% interval lies {place[comparison.verdict]}."
+        return f"{text} The whole {percent(comparison.confidence)} interval lies {place[comparison.verdict]}."
     if comparison.interval is None:
         return f"{text} One seed says nothing of the spread: run {comparison.seeds_needed} seeds a side."
     if comparison.seeds_needed is None:
@@ -60,7 +65,7 @@ def explanation(comparison: Comparison) -> str:
 
 def tables(comparison: Comparison) -> list[Table]:
     """The tables of figures, without the empty ones."""
-    sides = ["Baseline", "Candidate"]
+    sides = [group.label for group in comparison.groups.values()]
     times = [
         [number(level), *(_time_text(group, level) for group in comparison.groups.values())]
         for level in comparison.thresholds
@@ -69,6 +74,9 @@ def tables(comparison: Comparison) -> list[Table]:
     span = f"{comparison.baseline.end:,.0f} {comparison.step_unit}"
     if comparison.baseline.start:
         span = f"{comparison.baseline.start:,.0f} to {span}"
+    difference = "Difference"
+    if comparison.confidence != statistics.CONFIDENCE:
+        difference += f" [{percent(comparison.confidence)}]"
     stops = [
         [
             str(stop.path),
@@ -80,19 +88,27 @@ def tables(comparison: Comparison) -> list[Table]:
         for side, group in comparison.groups.items()
         for stop in group.early_stops
     ]
+    known = [[each.name, each.defect, each.on_in, each.meaning] for each in comparison.known_differences]
     every = [
-        Table(f"Returns over {span}, with 95% intervals", ["", *sides, "Difference"], _scores(comparison)),
+        Table(f"Returns over {span}, with 95% intervals", ["", *sides, difference], _scores(comparison)),
         Table("Seeds that stopped early", ["Run", "Side", "Step", "Last return", "In the figures"], stops),
         Table("First reaching a return (median seed)", ["Return", *sides], times),
         Table("Settings that differ", ["Setting", *sides], settings),
+        Table("Known differences that can act here", ["Switch", "Defect", "Only in", "What it does"], known),
     ]
     return [table for table in every if table.rows]
 
 
-def runs_table(comparison: Comparison) -> Table:
+def advice(comparison: Comparison) -> str | None:
+    if comparison.explain_command and comparison.verdict != "equivalent":
+        return f"To find which differences matter: {comparison.explain_command}"
+    return None
+
+
+def runs_table(groups: Sequence[SeedGroup]) -> Table:
     rows = [
-        [str(run.path), side, f"{run.reward.steps[-1]:,.0f}", number(final), number(area)]
-        for side, group in comparison.groups.items()
+        [str(run.path), group.label, f"{run.reward.steps[-1]:,.0f}", number(final), number(area)]
+        for group in groups
         for run, final, area in zip(group.runs, group.final_returns, group.areas)
     ]
     return Table("Runs", ["Run", "Side", "Steps", "Final return", "Area under curve"], rows)

@@ -48,8 +48,11 @@ def translate_section(
     target.drop(
         section, "numerics", "0.15", "0.23", *(["torch"] if release >= _FIRST_WITHOUT_TENSORFLOW else [])
     )
-    section.pop("family", None)  # It matters only to corrected numerics, which have their warning.
+    own_family = "torch" if settings.numerics == "torch" else "tensorflow"
+    # Corrected numerics have their warning already.
+    target.drop(section, "family", settings.family if settings.numerics == "corrected" else own_family)
     target.drop(section, "corrections", {})
+    target.drop(section, "critic_warmup_updates", 0)
     target.drop(section, "overlap_updates", False)
     target.drop(section, "even_checkpoints", True, False)  # Loading has folded it into checkpoint_interval.
     target.keep_since((0, 16), section, "threaded", False)

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from mlagents_tf import InputError, compare_runs
-from mlagents_tf.tools.compare.plots import draw_curves
+from mlagents_tf.tools.reports.plots import draw_curves
 from tests.tools.compare.runs import REWARD, learning, table, table_of_0_13, write_events, write_sweep
 from tests.tools.compare.test_comparison import BAD, GOOD, Page, command
 

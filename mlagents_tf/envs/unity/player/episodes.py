@@ -4,8 +4,9 @@ import csv
 import time
 from pathlib import Path
 
+from mlagents_tf.core.names import as_cell
+
 COLUMNS = ("steps", "seconds", "unix_time", "behavior", "return", "length", "ending", "bad_actions")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class EpisodeLog:
@@ -22,10 +23,10 @@ class EpisodeLog:
             self._writer.writerow(COLUMNS)
 
     def add(self, behavior: str, total: float, length: int, ending: str, bad_actions: int) -> None:
-        if behavior.startswith(_FORMULA_STARTS):  # A spreadsheet would run it.
-            behavior = f"'{behavior}"
         times = f"{time.monotonic() - self._started:.4f}", f"{time.time():.4f}"
-        self._writer.writerow((self.steps, *times, behavior, f"{total:.7g}", length, ending, bad_actions))
+        self._writer.writerow(
+            (self.steps, *times, as_cell(behavior), f"{total:.7g}", length, ending, bad_actions)
+        )
 
     def flush(self) -> None:
         self._file.flush()

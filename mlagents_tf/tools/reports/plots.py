@@ -1,7 +1,7 @@
 """Learning curves: the mean over seeds inside its 95% band."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,12 +12,20 @@ from mlagents_tf.tools.compare.curves import Curve, interval_means
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555555")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
+_DASHES = ("-", "--", ":", "-.")
+_MARKERS = "os^Dv"
 _MAX_POINTS = 120
 
 Axis = Literal["steps", "seconds"]
 
 
-def draw_curves(axes: Axes, curves: Sequence[Curve], *, by: Axis, color: str) -> None:
+def side_style(index: int) -> dict[str, Any]:
+    """Dashes and markers tell the sides apart in greyscale too."""
+    looks = {"color": COLORS, "linestyle": _DASHES, "marker": _MARKERS}
+    return {name: choices[index % len(choices)] for name, choices in looks.items()}
+
+
+def draw_curves(axes: Axes, curves: Sequence[Curve], *, by: Axis, color: str, **line: Any) -> None:
     """One group of seeds, over the steps that all cover. CSVs log no time, so have no curve by seconds."""
     # A clock that was set back must not make time run backwards.
     seeds = [(np.maximum.accumulate(getattr(curve, by)), curve.values) for curve in curves]
@@ -33,15 +41,11 @@ def draw_curves(axes: Axes, curves: Sequence[Curve], *, by: Axis, color: str) ->
     grid = ends[:: -(len(ends) // _MAX_POINTS + 1)][::-1]
     edges = np.concatenate([[min(start, grid[0] - 1) if start else 0.0], grid])
     heights = np.array([interval_means(ends, values, edges) for ends, values in seeds])  # [seeds, grid]
-    marker = "o" if len(grid) == 1 else None
-    axes.plot(grid, heights.mean(axis=0), color=color, linewidth=1.8, marker=marker)
+    usual: dict[str, Any] = {"linewidth": 1.8, "marker": "o" if len(grid) == 1 else None}
+    axes.plot(grid, heights.mean(axis=0), color=color, **(usual | line))
     if len(seeds) > 1:
         low, high = np.array([statistics.mean(column).interval for column in heights.T]).T
-        # Fit the axes to the data, not the band, which with few seeds can be many times as wide.
-        axes.update_datalim([(grid[0], heights.min()), (grid[0], heights.max())])
-        limits = axes.dataLim.frozen()
         axes.fill_between(grid, low, high, color=color, alpha=0.16, linewidth=0)
-        axes.dataLim.set(limits)
 
 
 def finish_axes(axes: Axes, label: str) -> None:

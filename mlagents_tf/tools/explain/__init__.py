@@ -1,0 +1,1 @@
+"""Find by experiment why two ways of training one config differ."""
