@@ -256,4 +256,5 @@ def resolve_numerics(preset: str, corrections: Mapping[str, bool], family: str |
     if family not in (None, fields.get("family", Numerics.family)):
         layout = {"family": family, "release": "1.1" if family == "torch" else "0.23"}
         fields = fields | (_TORCH_FAMILY if preset == "corrected" else layout)
-    return Numerics(**(fields | dict(corrections)))
+    fields = {**fields, **corrections}
+    return Numerics(**fields)

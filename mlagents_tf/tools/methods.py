@@ -57,9 +57,10 @@ def _training(name: str, records: list[Launch]) -> str:
     start = f", starting from {first['began_from']}" if first["began_from"] else ""
     start += f" at step {first['first_step']:,}" if first["first_step"] else ""
     switches = ", ".join(f"{key} {'on' if on else 'off'}" for key, on in last["corrections"].items())
+    numerics = _NUMERICS[last["numerics"]] + (f" ({switches})" if switches else "")
     return (
-        f"We trained {name} with {algorithm} {steps}{start}, using mlagents_tf with "
-        f"{_NUMERICS[last['numerics']]}{f' ({switches})' if switches else ''} and the networks of its {last['family']} family."
+        f"We trained {name} with {algorithm} {steps}{start}, using mlagents_tf with {numerics} and the "
+        f"networks of its {last['family']} family."
     )
 
 

@@ -8,6 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -22,7 +23,7 @@ from mlagents_tf.tools.reports.plots import draw_curves, finish_axes, side_style
 
 _COLUMN_INCHES = 3.3
 _LETTERS_PER_LINE = 44
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 8,
     "text.parse_math": False,  # A name may hold dollar signs.
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
@@ -55,7 +56,7 @@ def _figure(comparisons: Sequence[Comparison], kind: str) -> bytes:
         figure = Figure(figsize=(_COLUMN_INCHES, 2.2 + 0.2 * len(groups)), layout="constrained")
         axes = figure.add_subplot(ylabel="return")
         axes.set_title(_wrapped(comparisons[0].behavior or ""), fontsize=8)
-        styles = [side_style(index) | {"linewidth": 1.2, "markersize": 3} for index in range(len(groups))]
+        styles = [side_style(index, linewidth=1.2, markersize=3) for index in range(len(groups))]
         for index, (group, style) in enumerate(zip(groups, styles)):
             curves = [run.curves[REWARD] for run in group.runs]
             draw_curves(axes, curves, by="steps", markevery=(0.03 * index, 0.15), **style)

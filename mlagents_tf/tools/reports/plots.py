@@ -19,10 +19,10 @@ _MAX_POINTS = 120
 Axis = Literal["steps", "seconds"]
 
 
-def side_style(index: int) -> dict[str, Any]:
+def side_style(index: int, **more: Any) -> dict[str, Any]:
     """Dashes and markers tell the sides apart in greyscale too."""
     looks = {"color": COLORS, "linestyle": _DASHES, "marker": _MARKERS}
-    return {name: choices[index % len(choices)] for name, choices in looks.items()}
+    return {name: choices[index % len(choices)] for name, choices in looks.items()} | more
 
 
 def draw_curves(axes: Axes, curves: Sequence[Curve], *, by: Axis, color: str, **line: Any) -> None:

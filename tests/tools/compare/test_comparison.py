@@ -170,7 +170,7 @@ def test_the_report_stands_alone_and_names_stay_text(tmp_path, capsys):
     assert page.tags.count("svg") == 3  # Return by steps and by time, and the loss.
     assert not {"script", "img", "link"} & set(page.tags)
     assert all(link.startswith("#") for link in page.links)
-    assert f"{name}: candidate" in page.text
+    assert f"{name}: against" in page.text
     assert "<img src=x>" in page.text
     assert name in terminal
     assert "[bold]b" in terminal
