@@ -10,6 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 from mlagents_tf.core.environ import temporary_default
+from mlagents_tf.engine.heap import keep_freed_memory
 
 _DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -59,6 +60,7 @@ def tune_process() -> None:
     if _TensorFlowFinder not in sys.meta_path:
         sys.meta_path.insert(0, _TensorFlowFinder)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    keep_freed_memory()
 
 
 @contextmanager

@@ -1,9 +1,17 @@
-"""Handing back memory that compiling leaves behind. Only glibc can; elsewhere this does nothing."""
+"""When freed memory goes back to the system. Only glibc can be told; elsewhere this does nothing."""
 
 import ctypes
 import sys
 
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Else each update gives its feature maps back, and the next spends a fifth of its time on page faults."""
+    if configure := getattr(_LIBC, "mallopt", None):
+        configure(_M_MMAP_THRESHOLD, 32 << 20)  # The most that glibc takes.
+        configure(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 def trim_heap() -> None:
