@@ -230,10 +230,19 @@ class SavedPolicy:
     """The package version that the player announced in training, if any."""
 
 
+_CACHED_VALUES = 1 << 16
+"""As many floats as stay in the processor's cache from one pass to the next."""
+
+
 def pixels(camera: np.ndarray) -> np.ndarray:
     """A camera column as the networks read it: float32, with uint8 scaled to [0, 1]."""
     if camera.dtype != np.uint8:
         return camera
-    scaled = camera.astype(np.float32)  # Twice as fast as casting within the division.
-    scaled /= 255
-    return scaled
+    # TensorFlow copies an array that does not start on a 64-byte boundary.
+    room, source = np.empty(camera.size + 16, np.float32), camera.reshape(-1)
+    scaled = room[-room.ctypes.data % 64 // 4 :][: camera.size]
+    for first in range(0, camera.size, _CACHED_VALUES):
+        block = scaled[first : first + _CACHED_VALUES]
+        block[:] = source[first : first + _CACHED_VALUES]  # Twice as fast as casting within the division.
+        block /= 255
+    return scaled.reshape(camera.shape)

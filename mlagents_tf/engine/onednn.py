@@ -88,7 +88,7 @@ def _convolution_gradient(op: tf.Operation, d_output: tf.Tensor) -> tuple[tf.Ten
     elif b"LeakyRelu" in fused:
         d_output = tf.raw_ops.LeakyReluGrad(gradients=d_output, features=output, alpha=LEAKY_SLOPE)
     window = _window(op.get_attr("strides")[1], op.get_attr("padding"))
-    (d_images,) = _make_op(_IMAGE_GRADIENT, [tf.shape(images), kernel, d_output], [tf.float32], **window)
+    d_images = _image_gradient(images, kernel, d_output, op.get_attr("strides")[1], op.get_attr("padding"))
     # This op would infer the bias's size from the input's channels, so it is not told them.
     shapeless = tf.compat.v1.placeholder_with_default(images, None)
     d_kernel, d_bias = _make_op(
@@ -97,6 +97,19 @@ def _convolution_gradient(op: tf.Operation, d_output: tf.Tensor) -> tuple[tf.Ten
     for gradient, source in ((d_images, images), (d_kernel, kernel), (d_bias, bias)):
         gradient.set_shape(source.shape)
     return d_images, d_kernel, d_bias
+
+
+def _image_gradient(
+    images: tf.Tensor, kernel: tf.Tensor, d_output: tf.Tensor, stride: int, padding: bytes
+) -> tf.Tensor:
+    """A stride along the width is slow. So `stride` neighbouring pixels count as one with more channels."""
+    (_, height, width, channels), (size, _, _, filters) = images.shape, kernel.shape
+    merged = stride if padding == b"VALID" and width % stride == size % stride == 0 else 1
+    shape = tf.stack([tf.shape(images)[0], height, width // merged, channels * merged])
+    kernel = tf.reshape(kernel, [size, size // merged, channels * merged, filters])
+    window = _window(stride, padding) | {"strides": {"list": {"i": [1, stride, stride // merged, 1]}}}
+    (d_images,) = _make_op(_IMAGE_GRADIENT, [shape, kernel, d_output], [tf.float32], **window)
+    return tf.reshape(d_images, tf.shape(images))
 
 
 @tf.RegisterGradient(_GRADIENTS[_POOL])

@@ -14,23 +14,30 @@ from tests.evaluating import initialize
 pytestmark = pytest.mark.skipif(not onednn.is_available(), reason="this TensorFlow has no oneDNN")
 
 
-def features_and_gradients(kind, use_onednn):
+def features_and_gradients(kind, width, use_onednn):
     with closing(GraphSession(threads=2, use_onednn=use_onednn)) as session, session.graph.as_default():
-        network = make_convolutions(session.parameters.root, (37, 42, 3), kind)
+        network = make_convolutions(session.parameters.root, (37, width, 3), kind)
         weights = list(session.parameters.weights("").values())
         initialize(session)
-        images = tf.constant(np.random.default_rng(0).standard_normal((5, 37, 42, 3), np.float32))
+        images = tf.constant(np.random.default_rng(0).standard_normal((5, 37, width, 3), np.float32))
         features = network(images)
         results = session.tf_session.run([features, *tf.gradients(tf.square(features), [images, *weights])])
         return results, {op.type for op in session.graph.get_operations()}
 
 
-@pytest.mark.parametrize("kind", ["simple", "nature_cnn", "match3", "resnet"])
-def test_features_and_gradients_equal_those_of_the_plain_kernels_and_repeat_exactly(kind):
-    (actual, ops), (expected, _) = features_and_gradients(kind, True), features_and_gradients(kind, False)
+@pytest.mark.parametrize(
+    "kind, width", [("simple", 42), ("simple", 44), ("nature_cnn", 44), ("match3", 42), ("resnet", 42)]
+)
+def test_features_and_gradients_equal_those_of_the_plain_kernels_and_repeat_exactly(kind, width):
+    (actual, ops), (expected, _) = (
+        features_and_gradients(kind, width, True),
+        features_and_gradients(kind, width, False),
+    )
 
     assert not ops & {"Conv2D", "MaxPool"}
-    for ours, again, plain in zip(actual, features_and_gradients(kind, True)[0], expected, strict=True):
+    for ours, again, plain in zip(
+        actual, features_and_gradients(kind, width, True)[0], expected, strict=True
+    ):
         np.testing.assert_allclose(ours, plain, atol=1e-5 * np.abs(plain).max())
         np.testing.assert_array_equal(ours, again)
 

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from isal import isal_zlib
 from PIL import Image
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -49,10 +50,10 @@ def inflate_png(file: bytes, stream: bytes, height: int, width: int) -> bytes:
     stride = 1 + 3 * width
     try:
         if file[24:29] == _PLAIN_RGB:  # What Unity writes.
-            lines = zlib.decompressobj().decompress(stream, height * stride)
+            lines = isal_zlib.decompressobj().decompress(stream, height * stride)
         else:
             lines = _scanlines(np.asarray(Image.open(io.BytesIO(file), formats=["PNG"]).convert("RGB")))
-    except (OSError, SyntaxError, ValueError, zlib.error, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, isal_zlib.error, Image.DecompressionBombError) as error:
         raise ValueError(f"its PNG is damaged ({error})") from None
     if len(lines) != height * stride or max(lines[::stride]) > _LAST_FILTER:
         raise ValueError("its PNG is damaged")
