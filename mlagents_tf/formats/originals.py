@@ -34,6 +34,8 @@ class Decision(NamedTuple):
 class Original(ABC):
     def __init__(self, behavior: BehaviorSpec) -> None:
         self.behavior = behavior
+        self.forgets = False
+        """Whether it has no output for its memory, so that every step starts from zeros."""
 
     def step(self, observations: Sequence[np.ndarray], previous: np.ndarray) -> Decision:
         """From a [1, ...] array for each sensor and the [1, K] previous choices. Every choice is allowed."""
@@ -89,6 +91,8 @@ class GraphOriginal(Original):
         inputs |= {
             n: inputs["epsilon"] for n, each in tensors.items() if each.op.type == "RandomStandardNormal"
         }
+        # Each of SAC's networks has a length of its own.
+        inputs |= {name: inputs["sequence_length"] for name in tensors if name.startswith("sequence_length")}
         if "recurrent_in" in tensors:
             blank = np.zeros((1, tensors["recurrent_in"].shape[1]))
             inputs["recurrent_in"] = blank if self._memory is None else self._memory
@@ -115,7 +119,8 @@ class OnnxOriginal(Original):
         self._model = Model(_with_fixed_noise(model.proto))
         self._sampled_from = _sampler_inputs(model)
         self._session = OnnxSession(self._model, None, self._sampled_from)
-        port = model.inputs.get("recurrent_in")
+        self.forgets = "memories" in model.inputs  # As in the PyTorch trainer of 0.21.
+        port = model.inputs.get("memories" if self.forgets else "recurrent_in")
         width = port.shape[-1] if port else 0
         self._memory = np.zeros((1, width if isinstance(width, int) else model.memory_size))
 
@@ -123,7 +128,7 @@ class OnnxOriginal(Original):
         # Not by `version_number`, which some files of 0.15 lack.
         for version in (3, 2):
             inputs |= observation_inputs(version, self.behavior, observations)
-        outputs = self._session.run(inputs | {"recurrent_in": self._memory})
+        outputs = self._session.run(inputs | {"recurrent_in": self._memory, "memories": self._memory})
         self._memory = outputs.get("recurrent_out", self._memory).reshape(1, -1)
         continuous, discrete = (f"{kind}_actions" for kind in ("continuous", "discrete"))
         fallback = outputs.get("action", np.zeros(0))

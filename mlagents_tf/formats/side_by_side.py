@@ -78,7 +78,8 @@ def _differences(
                 choices, error = _compare_choices(theirs.scores, ours["log_probs"][0], behavior.branches)
                 columns["prev_action"] = choices[None]
                 yield "probabilities", error
-            columns["memory"] = ours.get("memory", columns["memory"])
+            if "memory" in ours and not original.forgets:
+                columns["memory"] = ours["memory"]
 
 
 def _compare_choices(

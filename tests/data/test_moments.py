@@ -16,11 +16,11 @@ def accumulate(batches, **numerics):
 
 
 @pytest.mark.parametrize("stable", [False, True])
-@pytest.mark.parametrize(("release", "prior"), [("0.15", 1), ("0.23", 0)])
-def test_batches_add_up_to_the_moments_of_all_their_rows(release, prior, stable):
+@pytest.mark.parametrize(("from_data", "prior"), [(False, 1), (True, 0)])
+def test_batches_add_up_to_the_moments_of_all_their_rows(from_data, prior, stable):
     rows = np.random.default_rng(0).normal([3, -1], [0.5, 2], (60, 2))
 
-    moments = accumulate(np.split(rows, [7, 8, 40]), release=release, stable_normalizer=stable)
+    moments = accumulate(np.split(rows, [7, 8, 40]), normalizer_starts_from_data=from_data, stable_normalizer=stable)
 
     assert moments.steps == 60
     assert moments.mean == pytest.approx(rows.mean(axis=0), rel=1e-5)
@@ -28,7 +28,7 @@ def test_batches_add_up_to_the_moments_of_all_their_rows(release, prior, stable)
 
 
 def test_from_release_0_19_the_first_update_replaces_the_prior():
-    moments = accumulate([[[1, 7], [5, 7]]], release="0.23")
+    moments = accumulate([[[1, 7], [5, 7]]], normalizer_starts_from_data=True)
 
     assert moments.mean.tolist() == [3, 7]
     assert moments.squares == pytest.approx([8, 2e-7], rel=1e-6)
@@ -38,12 +38,12 @@ def far_from_zero():
     return np.random.default_rng(0).uniform(1799.9, 1800.1, (50, 64, 32)).astype(np.float32)
 
 
-@pytest.mark.parametrize(("release", "prior"), [("0.15", 1), ("0.23", 0)])
-def test_stable_normalizer_keeps_the_variance_of_observations_far_from_zero(release, prior):
+@pytest.mark.parametrize(("from_data", "prior"), [(False, 1), (True, 0)])
+def test_stable_normalizer_keeps_the_variance_of_observations_far_from_zero(from_data, prior):
     batches = far_from_zero()
     rows = np.concatenate(batches, dtype=np.float64)
 
-    moments = accumulate(batches, release=release, stable_normalizer=True)
+    moments = accumulate(batches, normalizer_starts_from_data=from_data, stable_normalizer=True)
 
     assert moments.mean == pytest.approx(rows.mean(axis=0), abs=1e-3)
     assert moments.squares == pytest.approx(prior + len(rows) * rows.var(axis=0), rel=1e-3)

@@ -49,7 +49,8 @@ def test_weights_adam_step_lesson_and_rating_continue(run, caplog):
     np.testing.assert_array_equal(values["adam/main/mean/policy/trunk/dense_0/kernel"], adam["exp_avg"].T)
     assert values["adam/main/beta2_power"] == pytest.approx(0.999 ** (float(adam["step"]) + 1))
     assert state["self_play"]["leagues"]["Duel"]["rating"] == status["Duel"]["elo"] != 1200
-    assert "lesson 'second'" in caplog.text.replace('"', "'")
+    assert state["lessons"]["tracks"]["parameter level"][0] == status["level"]["lesson_num"] == 1
+    assert "is now in lesson" not in caplog.text
     assert "Using `numerics: torch`, because Duel resumes from" in caplog.text
 
 

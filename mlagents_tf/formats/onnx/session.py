@@ -95,7 +95,7 @@ class OnnxSession:
         feed = {}
         for name, port in self._inputs.items():
             value = values[name]
-            if name == "recurrent_in" and len(port.shape) == 3:
+            if name in ("recurrent_in", "memories") and len(port.shape) == 3:
                 value = value[:, None]
             elif name in self._scrambled:  # As Unity's [n, entities, size] values look to Barracuda.
                 value = value.reshape(len(value), *value.shape[:0:-1]).transpose(0, 2, 1)

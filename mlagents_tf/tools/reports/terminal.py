@@ -28,7 +28,7 @@ def print_result(
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
     if heading:
-        console.print(_plain(heading), end="\n\n")
+        console.print(_plain(heading), end="\n\n", soft_wrap=True)
     for title, header, rows in contents:
         table = RichTable(*(Column(_plain(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
         for row in rows:
