@@ -167,6 +167,7 @@ def test_store_critic_memory_starts_later_sequences_from_the_critics_own_memory(
 
 
 @pytest.mark.parametrize("mended", [False, True])
+@pytest.mark.slow
 def test_gradient_through_burn_in_trains_the_weights_that_only_earlier_steps_used(mended):
     switch_on = ["gradient_through_burn_in"] * mended
     with built("ppo", memory={"burn_in": 4}, switch_on=switch_on) as trainer:

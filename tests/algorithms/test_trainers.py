@@ -19,6 +19,7 @@ from tests.algorithms.rig import (
 
 
 @pytest.mark.parametrize("kind", ["ppo", "sac"])
+@pytest.mark.slow
 def test_hybrid_actions_with_rnd_train_every_weight_but_the_random_target(kind):
     sizes = {"buffer_size": 10} if kind == "ppo" else {}
     signals = {"extrinsic": {}, "rnd": {"encoding_size": 4}}
@@ -80,6 +81,7 @@ def test_resume_from_config_keeps_the_configs_rate_and_the_curiosity_reward(swit
     assert restored["mlagents_tf/curiosity_updated"] == rewards
 
 
+@pytest.mark.slow
 def test_mini_batches_in_one_compiled_call_update_as_they_do_one_by_one():
     with built("ppo", HYBRID, engine="compiled", memory={"burn_in": 2}) as trainer:
         play(trainer, [9, 6, 3])

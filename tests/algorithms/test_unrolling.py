@@ -231,6 +231,7 @@ def test_before_ppo_first_updates_every_ratio_is_one_and_every_value_is_the_stor
             assert results["Losses/Value Loss"] < 1e-10
 
 
+@pytest.mark.slow
 def test_without_branch_q_history_fresh_actions_are_scored_on_a_history_that_never_happened():
     others = ["store_input_memory", "pad_at_end", "mask_critic_losses", *SAC_FORMULAS[:-1]]
     with built("sac", memory={}, switch_on=others) as trainer:

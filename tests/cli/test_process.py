@@ -52,6 +52,7 @@ def run_in_a_plain_environment(program, folder):
     )
 
 
+@pytest.mark.slow
 def test_the_library_leaves_its_hosts_environment_and_imports_alone(tmp_path):
     result = run_in_a_plain_environment(LIBRARY_USE, tmp_path)
     assert result.returncode == 0, result.stderr

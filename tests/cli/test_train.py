@@ -186,6 +186,7 @@ def test_a_second_trainer_is_refused_and_ctrl_c_saves_and_exports(capsys):
     assert json.loads(capsys.readouterr().out)["runs_on"]
 
 
+@pytest.mark.slow
 def test_sigterm_saves_even_after_the_reader_of_its_messages_has_gone():
     with trainer(until="results/run/Recall/checkpoint") as process:
         process.stderr.close()
@@ -195,6 +196,7 @@ def test_sigterm_saves_even_after_the_reader_of_its_messages_has_gone():
     assert process.returncode == 0 and Path("results/run/Recall.onnx").exists()
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_tensorflow_loads_leaves_nothing():
     with trainer(until="results/run/run_logs") as process:
         process.send_signal(signal.SIGINT)

@@ -20,7 +20,9 @@ def accumulate(batches, **numerics):
 def test_batches_add_up_to_the_moments_of_all_their_rows(from_data, prior, stable):
     rows = np.random.default_rng(0).normal([3, -1], [0.5, 2], (60, 2))
 
-    moments = accumulate(np.split(rows, [7, 8, 40]), normalizer_starts_from_data=from_data, stable_normalizer=stable)
+    moments = accumulate(
+        np.split(rows, [7, 8, 40]), normalizer_starts_from_data=from_data, stable_normalizer=stable
+    )
 
     assert moments.steps == 60
     assert moments.mean == pytest.approx(rows.mean(axis=0), rel=1e-5)

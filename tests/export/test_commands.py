@@ -91,6 +91,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(tmp_path, monkeypatch, capsys
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_export_prints_no_notice_of_tensorflows(tmp_path):
     command = ["export", OLD_SAC, "--sensors", "5", "--out", tmp_path / "A.onnx"]
     result = subprocess.run([sys.executable, "-m", "mlagents_tf", *command], capture_output=True, text=True)

@@ -51,6 +51,7 @@ def test_curiosity_finds_a_reward_that_ppo_alone_does_not(run):
     assert max(plain[REWARD]) < 0.1
 
 
+@pytest.mark.slow
 def test_gail_alone_learns_from_a_demonstration(run, expert):
     gail = {"demo_path": expert, "use_actions": True, "gamma": 0.5, "learning_rate": 0.001}
 
@@ -63,6 +64,7 @@ def test_gail_alone_learns_from_a_demonstration(run, expert):
     assert log[REWARD][-1] > 0.7
 
 
+@pytest.mark.slow
 def test_cloning_alone_learns_from_a_demonstration(run, expert):
     cloning = {"demo_path": expert, "batch_size": 10, "num_epoch": 10}
     blocks = {"reward_signals": {"extrinsic": {"strength": 0}}, "behavioral_cloning": cloning}
@@ -81,6 +83,7 @@ def test_cloning_alone_learns_from_a_demonstration(run, expert):
     assert log["Environment/Episode Length"][-1] < 30  # The expert takes 12 steps, and the limit is 64.
 
 
+@pytest.mark.slow
 def test_a_curriculum_advances_as_the_agent_masters_each_lesson(run):
     log = run(
         "recall-curriculum.yaml",
@@ -96,6 +99,7 @@ def test_a_curriculum_advances_as_the_agent_masters_each_lesson(run):
 
 
 @pytest.mark.parametrize(("rules", "tag"), [("0.15", "ELO"), ("0.16", "Self-play/ELO")])
+@pytest.mark.slow
 def test_the_rating_rises_in_self_play(run, rules, tag):
     schedule = "self_play.save_steps=1000", "self_play.swap_steps=500", "self_play.team_change=3000"
 
@@ -120,6 +124,7 @@ def test_hybrid_actions_are_learned_together(run, config):
     assert log[REWARD][-1] > 5  # Perfect steering alone earns a third of 9.8.
 
 
+@pytest.mark.slow
 def test_no_masked_action_is_sent_while_a_camera_policy_learns(run):
     log = run("look-ppo.yaml", "task:look", 8000, "hyperparameters.buffer_size=512")
 

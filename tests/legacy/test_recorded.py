@@ -41,6 +41,7 @@ def test_variables_have_the_official_names_types_shapes_and_constants(folder):
 
 
 @pytest.mark.parametrize("folder", WHOLE, ids=lambda folder: folder.name)
+@pytest.mark.slow
 def test_updates_match_the_official_ones(folder):
     found = differences(replay(read_case(folder), "feed"), read_datasets(folder / "expected.h5"))
     assert len(found) > 50

@@ -107,6 +107,7 @@ def test_an_episode_stays_linked_across_the_legacy_files_blocks(tmp_path, monkey
 
 
 @pytest.mark.parametrize("kind", FILES)
+@pytest.mark.slow
 def test_saving_and_loading_take_no_second_copy(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(legacy_buffer, "_BLOCK_VALUES", 1 << 16)
     (write, read), rng = FILES[kind], np.random.default_rng(0)
@@ -196,6 +197,7 @@ def test_a_buffer_that_would_outgrow_the_machine_is_refused_before_anything_is_w
 
 
 @pytest.mark.parametrize("trainer", ["sac", "ppo"])
+@pytest.mark.slow
 def test_a_huge_buffer_that_max_steps_cannot_fill_is_accepted(trainer, tmp_path):
     assert train(tmp_path, HUGE, trainer=trainer).steps["Recall"] > 100
     assert train(tmp_path, HUGE, "max_steps=150", trainer=trainer, resume=True).steps["Recall"] > 150

@@ -67,6 +67,7 @@ def test_a_saved_entropy_coefficient_of_zero_stays_finite():
 
 
 @pytest.mark.parametrize("trainer", ["ppo", "sac"])
+@pytest.mark.slow
 def test_a_run_goes_on_with_an_added_signal_and_then_without_it(tmp_path, caplog, trainer):
     def resume(steps, *names, resume=True):
         document = {"default_settings": section(trainer) | {"reward_signals": signals(*names)}}
@@ -82,6 +83,7 @@ def test_a_run_goes_on_with_an_added_signal_and_then_without_it(tmp_path, caplog
 
 
 @pytest.mark.parametrize("trainer", ["ppo", "sac"])
+@pytest.mark.slow
 def test_a_recurrent_run_goes_on_under_corrected_numerics(tmp_path, trainer):
     options = (*LSTM, "network_settings.normalize=true")
     train(tmp_path, *options, "numerics=0.15", "max_steps=70", trainer=trainer)

@@ -85,12 +85,14 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, case):
         assert len(league["snapshots"]) == 3 and league["rating"] != 1200
 
 
+@pytest.mark.slow
 def test_so_does_one_on_the_compiled_engine(tmp_path, caplog):
     assert_stops_change_nothing(tmp_path, [SIGINT], env=CONTINUOUS, trainer="ppo", engine="compiled")
 
     assert "XLA failed" not in caplog.text
 
 
+@pytest.mark.slow
 def test_so_does_one_with_a_curriculum_and_samplers(tmp_path):
     def lesson(name, value, reset):
         criteria = {"measure": "reward", "behavior": "Recall", "threshold": -1, "min_lesson_length": 14}
@@ -109,6 +111,7 @@ def test_so_does_one_with_a_curriculum_and_samplers(tmp_path):
     assert shown["Recall/Delay"][280] >= 5
 
 
+@pytest.mark.slow
 def test_so_do_two_behaviors_with_decaying_rates_after_a_closed_terminal(tmp_path):
     names, linear = (UNEVEN, "task:reach?agents=3"), ("learning_rate_schedule=linear", "max_steps=200")
     train(tmp_path / "whole", *linear, "numerics=0.15", env=Pair(*names))
@@ -125,6 +128,7 @@ def test_so_do_two_behaviors_with_decaying_rates_after_a_closed_terminal(tmp_pat
         assert_same_run(tmp_path / "whole" / name, tmp_path / "parts" / name)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_a_run_over_grpc_with_two_players(tmp_path):
     build = make_player(
         tmp_path / "player", "recall?agents=4&jitter=5", "--decision-period", 2, "--churn", 0.02
@@ -145,6 +149,7 @@ def test_a_drawn_seed_is_recorded_and_another_gives_another_run(tmp_path):
     assert not np.array_equal(*kernels)
 
 
+@pytest.mark.slow
 def test_learning_while_the_player_simulates_changes_nothing_under_legacy_numerics(tmp_path, monkeypatch):
     overrides, answers, keeps_policy = (LEGACY, *LSTM, "max_steps=300"), [], PPOTrainer.keeps_policy
 

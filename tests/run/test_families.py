@@ -60,6 +60,7 @@ def test_a_buffer_sensor_refuses_legacy_numerics():
 
 
 @pytest.mark.parametrize("numerics", ["null", "corrected"])
+@pytest.mark.slow
 def test_a_run_from_before_shared_critics_keeps_its_own_critic(tmp_path, numerics, log):
     train(tmp_path, f"numerics={numerics}", "shared_critic=true", "family=tensorflow")
     train(tmp_path, f"numerics={numerics}", "shared_critic=true", "max_steps=200", resume=True)
@@ -70,6 +71,7 @@ def test_a_run_from_before_shared_critics_keeps_its_own_critic(tmp_path, numeric
     assert log.text.count("This resume changes") == 1
 
 
+@pytest.mark.slow
 def test_a_goal_selects_the_torch_family_only_for_a_new_run(tmp_path):
     train(tmp_path / "new", "numerics=corrected", env=with_goal())
     train(tmp_path / "old", "numerics=corrected", "family=tensorflow", env=with_goal())

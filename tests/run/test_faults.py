@@ -89,6 +89,7 @@ def test_without_a_checkpoint_it_saves_its_weights_but_not_the_reward_that_overf
 
 
 @pytest.mark.parametrize("switch", ["--crash-after", "--quit-after"])
+@pytest.mark.slow
 def test_a_failed_player_is_restarted_and_its_episodes_dropped(train_with_player, tmp_path, caplog, switch):
     switches = [switch, 42, "--fault-once", tmp_path / "once"]
 
@@ -169,6 +170,7 @@ def test_a_late_behavior_trains_on_the_configs_defaults(train_with_player, tmp_p
     ],
     ids=["nested", "flat"],
 )
+@pytest.mark.slow
 def test_without_defaults_it_does_not_prolong_the_run(train_with_player, caplog, document):
     result = train_with_player(["--late-behavior-after", 30], document=document)
 
@@ -176,6 +178,7 @@ def test_without_defaults_it_does_not_prolong_the_run(train_with_player, caplog,
     assert "until the others finish" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_finished_behavior_plays_on_and_keeps_nothing(tmp_path):
     document = {
         "default_settings": section(),

@@ -51,6 +51,7 @@ def resume(run_id, caplog):
 
 
 @pytest.mark.parametrize("version, column", [(1, "vector_obs"), (2, "obs_0")])
+@pytest.mark.slow
 def test_recurrent_sac_resumes_with_its_buffer(caplog, version, column):
     before, after = resume(f"format-{version}/sac", caplog)
 

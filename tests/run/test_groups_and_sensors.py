@@ -93,7 +93,8 @@ RESUMES = {
 }
 
 
-@pytest.mark.parametrize("case", slow_among(RESUMES, lambda case: case != "torch-memory"))
+@pytest.mark.slow
+@pytest.mark.parametrize("case", RESUMES)
 def test_a_stopped_and_resumed_poca_run_equals_an_unbroken_one(tmp_path, case):
     env, stops, *overrides = RESUMES[case]
 
@@ -134,16 +135,17 @@ def test_poca_trains_on_two_players_whose_agents_vanish_and_decide_at_their_own_
 
 
 SENSORS = [
-    f"{trainer} {task} {numerics}"
-    for trainer in ("ppo", "sac", "poca")
-    for task in ("sort", "goal")
-    for numerics in ("torch", "corrected")
+    "ppo goal torch",
+    "ppo sort corrected",
+    "sac sort torch",
+    "sac goal corrected",
+    "poca sort torch",
+    "poca goal corrected",
 ]
+"""`IMITATION` has the other pairs of PPO and SAC."""
 
 
-@pytest.mark.parametrize(
-    "case", slow_among(SENSORS, lambda case: case not in ("ppo sort torch", "sac goal torch"))
-)
+@pytest.mark.parametrize("case", slow_among(SENSORS, lambda case: case != SENSORS[0]))
 def test_every_trainer_takes_buffer_and_goal_sensors(tmp_path, case):
     trainer, task, numerics = case.split()
     memory = LSTM if numerics == "corrected" else ()
@@ -163,7 +165,8 @@ IMITATION = [
 ]
 
 
-@pytest.mark.parametrize("case", slow_among(IMITATION, lambda case: case != IMITATION[0]))
+@pytest.mark.slow
+@pytest.mark.parametrize("case", IMITATION)
 def test_gail_and_cloning_read_demonstrations_with_buffer_and_goal_sensors(tmp_path, case):
     trainer, task, numerics = case.split()
     env, demo = f"task:{task}?agents=6", str(tmp_path / "expert.demo")

@@ -35,6 +35,7 @@ class Mixed(Recall):
 
 
 @pytest.mark.parametrize("is_goal", [False, True], ids=["plain", "goal"])
+@pytest.mark.slow
 def test_each_sensor_gets_its_own_column(monkeypatch, caplog, is_goal):
     """Version 0.1.0 took a goal sensor for a plain one, so its runs must resume with one."""
     sensors = (*SENSORS[:2], dataclasses.replace(SENSORS[2], is_goal=is_goal))

@@ -33,6 +33,7 @@ def model_of(name, *overrides, **options):
     ("name", "trainer", "numerics"),
     [("kept.nn", "ppo", "legacy"), ("kept.nn", "sac", "legacy"), ("kept.onnx", "ppo", "torch")],
 )
+@pytest.mark.slow
 def test_without_a_config_the_network_is_the_files(name, trainer, numerics):
     shape = *LSTM, "network_settings.normalize=true", f"numerics={numerics}"
     kept = model_of(name, *shape, trainer=trainer, env=REACH)
@@ -52,6 +53,7 @@ def test_without_a_config_the_network_is_the_files(name, trainer, numerics):
 
 
 @pytest.mark.parametrize("trainer", ["ppo", "sac"])
+@pytest.mark.slow
 def test_the_policy_stands_still_while_new_critics_learn(trainer, caplog):
     kept = model_of("kept.nn", trainer=trainer, env=REACH)
     start = "init_path=kept.nn", "max_steps=150"
@@ -81,6 +83,7 @@ def test_the_policys_rate_rises_evenly_however_the_updates_are_grouped():
     assert [CriticWarmup(4, done).policy_shares(1)[0] for done in range(10)] == whole.tolist()
 
 
+@pytest.mark.slow
 def test_a_resume_within_the_warmup_equals_an_unbroken_run():
     model_of("kept.nn")
     start = "init_path=kept.nn", "critic_warmup_updates=8", "numerics=corrected"
@@ -123,6 +126,7 @@ def test_evaluate_plays_a_nn_file(capsys):
 
 
 @pytest.mark.parametrize("protocol", ["API-13", "API-14"])
+@pytest.mark.slow
 def test_a_build_before_0_15_gets_a_nn_file_which_force_removes(tmp_path, protocol):
     build = make_player(tmp_path / "player", "recall", "--protocol", protocol)
 

@@ -28,7 +28,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", slow_among(CASES, "recurrent".__eq__))
+@pytest.mark.parametrize("case", slow_among(CASES, "every-fifth-step".__ne__))
 def test_a_run_is_the_same_bit_for_bit_with_guesses_and_without(tmp_path, monkeypatch, case):
     hyperparameters, overrides, engine = CASES[case]
     document = {"default_settings": section("sac") | {"hyperparameters": hyperparameters, "max_steps": 999}}

@@ -33,6 +33,7 @@ CURIOSITY_TAGS = {
     ("trainer", "overrides", "own"),
     [("ppo", (), set()), ("sac", ("curiosity.encoding_size=4",), SAC_TAGS | CURIOSITY_TAGS)],
 )
+@pytest.mark.slow
 def test_the_tags_are_those_of_0_15(tmp_path, trainer, overrides, own):
     train(tmp_path / "run", "numerics=0.15", *overrides, trainer=trainer)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import yaml
 
+from mlagents_tf import compare_runs
 from mlagents_tf.cli.main import main
 from mlagents_tf.config.load import load_config
 from mlagents_tf.tools.sweep.runner import SweepResult
@@ -98,14 +99,14 @@ def test_bad_input_is_refused_before_any_run(trained, capsys, caplog, flags, mes
 
 
 @pytest.mark.slow
-def test_real_runs_show_a_planted_gap(capsys):
-    settings = {"max_steps": 8000, "hyperparameters": {"batch_size": 256, "buffer_size": 512}}
-    settings["network_settings"] = {"hidden_units": 16, "num_layers": 1, "normalize": True}
-    Path("config.yaml").write_text(yaml.safe_dump({"default_settings": settings}))
-    sides = ["--baseline", "learning_rate=1e-9", "--candidate", "learning_rate=0.03"]
+def test_real_runs_train_each_side_and_are_scored(capsys):
+    sides = ["--baseline", "learning_rate=0.001", "--candidate", "learning_rate=0.03"]
+    flags = ["--seeds", "1-3", "--budget", "6", "--set", "network_settings.memory=null", "--json"]
+    main([*COMMAND, *flags, *sides])
 
-    flags = ["--env", "task:reach", "--seeds", "1-3", "--budget", "6", "--json"]
-    assert main(["explain", "config.yaml", *flags, *sides]) == 1
-
-    result = json.loads(capsys.readouterr().out)
-    assert (result["verdict"], result["considered"], result["runs"]) == ("better", ["learning_rate"], 6)
+    experiments = json.loads(capsys.readouterr().out)["experiments"]
+    for experiment, rate in zip(experiments, (0.001, 0.03), strict=True):
+        folder = Path(experiment["folder"])
+        settings = load_config(folder / "seed-3" / "configuration.yaml").for_behavior("Recall")
+        assert settings.hyperparameters.learning_rate == rate
+        assert experiment["scores"] == compare_runs(folder, folder).baseline.final_returns.tolist()

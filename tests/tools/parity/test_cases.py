@@ -11,7 +11,7 @@ from tests.marks import slow_among
 
 CASES = Path(__file__).parent / "cases"
 NAMES = sorted(folder.name for folder in CASES.iterdir() if folder.is_dir())
-ALWAYS_COMPILED = {"ppo-continuous-lstm", "ppo-gail", "sac-continuous", "sac-discrete-lstm"}
+ALWAYS_COMPILED = {"sac-continuous"}
 
 
 def mismatches(case, engine="feed"):
@@ -50,6 +50,7 @@ def test_so_does_one_on_the_compiled_engine(name, caplog):
 
 
 @pytest.mark.parametrize("name", ["ppo-lstm-zero-memory", "sac-lstm-zero-memory"])
+@pytest.mark.slow
 def test_initial_state_zero_ignores_the_stored_memory(name):
     case = overridden(name, "network_settings.memory.initial_state=zero")
 

@@ -22,12 +22,13 @@ def test_no_case_is_missing():
     assert len(NAMES) == 23
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_among(NAMES, NAMES[1::2].__contains__))
 def test_a_replay_matches_the_recording(name):
     assert mismatches(read_case(CASES / name)) == {}
 
 
-@pytest.mark.parametrize("name", slow_among(NAMES, lambda name: name != "poca"))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
 def test_so_does_one_on_the_compiled_engine(name, caplog):
     assert mismatches(read_case(CASES / name), "compiled") == {}
     assert "XLA failed" not in caplog.text
@@ -53,6 +54,7 @@ def test_so_does_one_on_the_compiled_engine(name, caplog):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_correction_departs_from_the_recording_only_where_it_applies(name, switch, changed, unchanged):
     failed = mismatches(mended(name, switch))
 

@@ -33,6 +33,7 @@ def cluster():
             yield address, environment
 
 
+@pytest.mark.slow
 def test_seeds_spread_over_two_nodes_come_back_and_stop_on_ctrl_c(tmp_path, cluster):
     address, environment = cluster
     trainer = stand_in.install(tmp_path / "peer", seed_1="meet", seed_2="meet", seed_3="crash", seed_4="wait")

@@ -253,6 +253,7 @@ def test_a_signal_lets_the_trainer_save_and_leaves_no_process(install, number):
     assert stand_in.survivors(trainer) == []
 
 
+@pytest.mark.slow
 def test_our_own_trainer_makes_a_sweep_that_compare_reads_and_force_clears(capsys, install):
     Path("config.yaml").write_text(
         "default: {trainer: ppo, max_steps: 1200, summary_freq: 600, batch_size: 64, buffer_size: 256}"
