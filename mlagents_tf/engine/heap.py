@@ -8,7 +8,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> None:
-    """Else each update gives its feature maps back, and the next spends a fifth of its time on page faults."""
+    """Else each update gives its feature maps back, and the next loses a fifth to page faults."""
     if configure := getattr(_LIBC, "mallopt", None):
         configure(_M_MMAP_THRESHOLD, 32 << 20)  # The most that glibc takes.
         configure(_M_TRIM_THRESHOLD, 1 << 30)
