@@ -16,6 +16,7 @@ _SIZE_AT = 16
 _LAST_FILTER = 4
 _PLAIN_RGB = bytes([8, 2, 0, 0, 0])
 """The end of a header that says: 8 bits, RGB, deflate, standard filters, not interlaced."""
+_DECODING_ERRORS = (OSError, SyntaxError, ValueError, isal_zlib.error, Image.DecompressionBombError)
 
 
 def png_size(data: bytes) -> tuple[int, int]:
@@ -53,7 +54,7 @@ def inflate_png(file: bytes, stream: bytes, height: int, width: int) -> bytes:
             lines = isal_zlib.decompressobj().decompress(stream, height * stride)
         else:
             lines = _scanlines(np.asarray(Image.open(io.BytesIO(file), formats=["PNG"]).convert("RGB")))
-    except (OSError, SyntaxError, ValueError, isal_zlib.error, Image.DecompressionBombError) as error:
+    except _DECODING_ERRORS as error:  # type: ignore[misc]  # isal's stub declares an instance.
         raise ValueError(f"its PNG is damaged ({error})") from None
     if len(lines) != height * stride or max(lines[::stride]) > _LAST_FILTER:
         raise ValueError("its PNG is damaged")
