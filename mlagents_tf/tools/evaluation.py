@@ -36,16 +36,21 @@ class EpisodeReturns:
         self.episodes = episodes
         self.returns: list[float] = []
         self.group_returns: list[float] = []
-        """For those of the episodes that were played in a group, what it earned while they lasted."""
+        """For those of the episodes that ended with their group's. An agent that dies early sees only a part."""
         self._counted: dict[Agent, np.ndarray] = {}
         """The agent's own return so far, and its group's."""
         self._last_seen: dict[Agent, int] = {}
+        self._groups: dict[Agent, int] = {}
+        """Of the agents that are in a group and in mid-episode."""
 
     def add(self, behavior: str, steps: Steps, now: int) -> None:
         zeros = np.zeros_like(steps.reward)
         groups = zeros if steps.group_id is None else steps.group_id
         rewards = np.c_[steps.reward, zeros if steps.group_reward is None else steps.group_reward]
         rows = zip(steps.done.tolist(), steps.agent_id.tolist(), groups.tolist(), rewards)
+        for agent_id in steps.agent_id[steps.done].tolist():
+            self._groups.pop((behavior, agent_id), None)
+        playing_groups = {group for (name, _), group in self._groups.items() if name == behavior}
         # An agent can end one episode and start the next in the same step, so endings come first.
         for done, agent_id, group, reward in sorted(rows, key=lambda row: not row[0]):
             agent = behavior, agent_id
@@ -59,18 +64,22 @@ class EpisodeReturns:
                 if agent in self._counted:
                     own, shared = self._counted.pop(agent).tolist()
                     self.returns.append(own)
-                    if group or shared:
+                    if (group or shared) and group not in playing_groups:
                         self.group_returns.append(shared)
+            elif group:
+                self._groups[agent] = group
 
     def _has_room(self) -> bool:
         return len(self.returns) + len(self._counted) < self.episodes
 
     def drop_lost(self, players: Iterable[int], now: int) -> None:
         """Give up on episodes that will never end. Later ones take their places."""
-        for agent in list(self._counted):
-            if agent[1] >> PLAYER_SHIFT in players or now - self._last_seen[agent] > _MAX_SILENT_STEPS:
-                logger.warning("An agent left in mid-episode. Another episode is played in its place.")
-                del self._counted[agent], self._last_seen[agent]
+        for agent, seen in list(self._last_seen.items()):
+            if agent[1] >> PLAYER_SHIFT in players or now - seen > _MAX_SILENT_STEPS:
+                del self._last_seen[agent]
+                self._groups.pop(agent, None)
+                if self._counted.pop(agent, None) is not None:
+                    logger.warning("An agent left in mid-episode. Another episode is played in its place.")
 
 
 def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:

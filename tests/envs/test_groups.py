@@ -91,4 +91,17 @@ def test_evaluation_keeps_an_agents_return_apart_from_its_groups():
         counted.add(TEAM, report.steps[TEAM], now)
 
     assert counted.returns == pytest.approx([-0.05, 0, 0])
-    assert counted.group_returns == [0, 1, 1]
+    assert counted.group_returns == [1, 1]  # The agent that left early never saw what its group earned.
+
+
+def test_a_lost_player_does_not_hold_its_groups_open():
+    env, counted = make_task("task:team?agents=3"), EpisodeReturns(3)
+    first = env.reset()
+    before = first.steps[TEAM]
+    counted.add(TEAM, before._replace(agent_id=before.agent_id + 100), 0)
+    counted.drop_lost([0], 0)
+
+    for now, report in enumerate([first, *reports(env, scripted, 6, first)]):
+        counted.add(TEAM, report.steps[TEAM], now)
+
+    assert counted.group_returns == [1, 1]
