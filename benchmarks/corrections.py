@@ -123,7 +123,10 @@ def main() -> int:
         runs = [
             setups[name]._replace(
                 seed=seed,
-                overrides=("numerics=corrected", *([f"corrections.{switch}=false"] if switch else [])),
+                overrides=(
+                    "numerics=corrected",
+                    *(f"corrections.{each}={str(each != switch).lower()}" for each in MEASURED_ON[name]),
+                ),
             )
             for name, switch in variants
             for seed in arguments.seeds

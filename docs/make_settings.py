@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from mlagents_tf.config import behavior_settings as behavior
 from mlagents_tf.config import parameters
-from mlagents_tf.config.numerics import PRESETS, SWITCHES, resolve_numerics
+from mlagents_tf.config.numerics import CORRECTIONS, PRESETS, SWITCHES, resolve_numerics
 from mlagents_tf.config.readers.flat import FLAT_KEYS
 from mlagents_tf.config.run_settings import RUN_BLOCKS
 from mlagents_tf.core.files import write_text
@@ -86,6 +86,8 @@ def corrections_table() -> Iterator[str]:
     yield "| Switch | Defect | On in | When on |\n| --- | --- | --- | --- |"
     for name, about in SWITCHES.items():
         presets = ", ".join(f"`{each}`" for each in PRESETS if getattr(resolve_numerics(each, {}), name))
+        if name in CORRECTIONS and not getattr(resolve_numerics("corrected", {}, "torch"), name):
+            presets += " without `family: torch`"
         yield f"| `{name}` | {about['defect']} | {presets} | {about['meaning']}. |"
 
 

@@ -215,6 +215,9 @@ _TORCH_FAMILY = {
     "family": "torch",
     "normalizer_starts_from_data": False,
     **dict.fromkeys(_OF_TORCH_FAMILY, True),
+    # Even `corrected` keeps these two defects of the family: mended, it learns more slowly.
+    "consistent_hybrid_losses": False,
+    "full_gradient_penalty": False,
 }
 _RELEASE_0_23 = {"release": "0.23", "normalizer_starts_from_data": True}
 _MENDED_BY_TORCH = (

@@ -7,6 +7,7 @@ import pytest
 
 from mlagents_tf.config.dump import dump_config
 from mlagents_tf.config.load import config_from_mapping
+from mlagents_tf.config.numerics import CORRECTIONS
 from mlagents_tf.core.errors import ConfigError
 
 SHARED = {"hyperparameters": {"shared_critic": True}}
@@ -87,6 +88,16 @@ def test_absent_keys_take_the_defaults_of_1_1_0(overrides):
     assert widths(flat) == [128, 32, 128]
     assert (flat.hyperparameters.steps_per_update, flat.hyperparameters.train_interval) == (1, None)
     assert (flat.self_play.rules, flat.self_play.swap_steps, flat.self_play.team_change) == ("0.16", 2000, 50)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "kept"),
+    [([], set()), (["family=torch"], {"T6", "T7"}), (["family=torch", "corrections.T6=true"], {"T7"})],
+)
+def test_corrected_keeps_only_the_defects_whose_mending_slows_learning(overrides, kept):
+    switches = config({}, "numerics=corrected", *overrides).for_behavior("A").switches
+
+    assert {about["defect"] for name, about in CORRECTIONS.items() if not getattr(switches, name)} == kept
 
 
 def test_1_1_0_settles_schedules_and_widths_in_default_settings():
