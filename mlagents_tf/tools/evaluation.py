@@ -36,7 +36,7 @@ class EpisodeReturns:
         self.episodes = episodes
         self.returns: list[float] = []
         self.group_returns: list[float] = []
-        """For those of the episodes that ended with their group's. An agent that dies early sees only a part."""
+        """Only of the episodes that ended with their group's: an agent that dies early sees a part."""
         self._counted: dict[Agent, np.ndarray] = {}
         """The agent's own return so far, and its group's."""
         self._last_seen: dict[Agent, int] = {}
