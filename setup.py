@@ -41,6 +41,7 @@ setup(
     ],
     extras_require={
         "gym": ["gymnasium>=1.1"],
+        "gpu": ['tensorflow[and-cuda]>=2.22,<2.23; sys_platform == "linux"'],
         "ray": ["ray>=2.40"],
         "dev": [
             "pytest",
@@ -56,6 +57,7 @@ setup(
             "build",
             "ray>=2.40",
             "gymnasium>=1.1",
+            "optuna>=4",
         ],
     },
     entry_points={"console_scripts": ["mlagents-tf = mlagents_tf.cli.main:main"]},
