@@ -37,7 +37,7 @@ def make_env(
         except ModuleNotFoundError as error:
             if error.name != "gymnasium":
                 raise
-            raise InputError(f"{name} needs Gymnasium. Run: pip install 'mlagents_tf[gym]'") from error
+            raise InputError(f"{name} needs Gymnasium. Run: pip install gymnasium") from error
 
         return make_gym(name, seed=seed, copies=settings.num_envs, arguments=settings.env_args)
     from mlagents_tf.envs.unity.environment import UnityEnvironment

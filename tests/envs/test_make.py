@@ -77,5 +77,5 @@ except InputError as error:
 
     assert output.stdout.splitlines() == [
         "[]",
-        "gym:CartPole-v1 needs Gymnasium. Run: pip install 'mlagents_tf[gym]'",
+        "gym:CartPole-v1 needs Gymnasium. Run: pip install gymnasium",
     ]

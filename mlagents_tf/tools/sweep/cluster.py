@@ -22,7 +22,7 @@ from mlagents_tf.tools.sweep.seed import SeedOutcome, train_seed
 try:
     import ray
 except ModuleNotFoundError as error:
-    raise InputError("--ray needs Ray. Run: pip install 'mlagents_tf[ray]'") from error
+    raise InputError("--ray needs Ray. Run: pip install ray") from error
 
 logger = logging.getLogger(__name__)
 
