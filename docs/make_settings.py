@@ -106,8 +106,8 @@ def page() -> str:
         lines += [f"## {title}\n", f"{inspect.getdoc(kind)}\n", *block_table(kind), ""]
     lines += ["## `corrections`\n", "A defect's number stands for each of its switches."]
     lines += [
-        "D is a [legacy defect](reproducing.md#the-defects-kept), "
-        "and T [one of 1.1.0](torch.md#defects-kept).\n"
+        "D is a [legacy defect](corrections.md#defects-of-the-legacy-trainer), "
+        "and T [one of 1.1.0](corrections.md#defects-of-the-pytorch-build).\n"
     ]
     lines += [*corrections_table(), "", "## Flat names\n"]
     lines += ["A flat section holds the keys of `hyperparameters`, `network_settings` and `memory` directly."]
