@@ -38,6 +38,10 @@ setup(
         "filelock>=3.13",
         "psutil>=5.9",
         "isal>=1.6",
+        "tenacity>=9",
+        'pywin32>=308; sys_platform == "win32"',
+        'distlib>=0.3.9; sys_platform == "win32"',
+        'mslex>=1.3; sys_platform == "win32"',
     ],
     extras_require={
         "gym": ["gymnasium>=1.1"],

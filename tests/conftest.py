@@ -12,7 +12,7 @@ def pytest_configure(config):
     if hasattr(config, "cache"):
         folder = config.cache.mkdir("xla")
         if " " not in str(folder):
-            os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={folder}")
+            os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={folder.as_posix()}")
     if not config.getoption("numprocesses", None) or hasattr(config, "workerinput"):
         importlib.import_module("tensorflow")
         gc.freeze()

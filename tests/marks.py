@@ -1,4 +1,10 @@
+import sys
+
 import pytest
+
+
+def posix_only(what):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {what}")
 
 
 def slow_among(values, is_slow):

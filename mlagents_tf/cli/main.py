@@ -8,6 +8,7 @@ import argparse
 import importlib
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -65,7 +66,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def _prepare_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # A name in another script must not end a run.
+            # Redirected, Windows would write its old code page, in which most scripts' paths are lost.
+            as_utf8 = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
+            # A name that the encoding lacks must not end a run.
+            stream.reconfigure(encoding="utf-8" if as_utf8 else None, errors="backslashreplace")
     if not logger.handlers:
         handler = _StandardError()
         handler.setFormatter(_Formatter())

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlagents_tf.core import held
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.core.names import require_usable
 
 PARTIAL_SUFFIX = ".partial"
 _LFS_POINTER_START = b"version https://git-lfs"
@@ -21,7 +23,7 @@ def refuse_lfs_pointer(path: Path) -> None:
     """
     if not path.is_file():
         return
-    with path.open("rb") as file:
+    with held.open_binary(path) as file:
         if file.read(len(_LFS_POINTER_START)) == _LFS_POINTER_START:
             raise InputError(
                 f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository."
@@ -30,14 +32,15 @@ def refuse_lfs_pointer(path: Path) -> None:
 
 def commit(temporary: Path, path: Path) -> None:
     """Flush `temporary` to the disk, then give it its final name."""
-    with temporary.open("rb+") as file:
+    with held.open_binary(temporary, "rb+") as file:
         os.fsync(file.fileno())
-    temporary.replace(path)
+    held.replace(temporary, path)
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds, and is removed if not."""
+    require_usable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
@@ -48,7 +51,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
             error.filename = str(path)
         raise
     finally:
-        temporary.unlink(missing_ok=True)
+        held.remove_unless_held(temporary)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

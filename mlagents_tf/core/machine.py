@@ -30,10 +30,19 @@ def processor_name() -> str:
 def memory_bytes() -> int:
     """The most that it could ever hold, swap included. What others use now may be free later."""
     limits = [psutil.virtual_memory().total, *_cgroup_limits()]
-    most = min(limits) + psutil.swap_memory().total
+    most = min(limits) + _swap_bytes()
     if sys.platform == "linux" and (ulimit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
         return min(most, ulimit)
     return most
+
+
+def _swap_bytes() -> int:
+    if sys.platform == "win32":  # There psutil needs performance counters, which may be switched off.
+        import win32api
+
+        status = win32api.GlobalMemoryStatusEx()
+        return max(status["TotalPageFile"] - status["TotalPhys"], 0)
+    return psutil.swap_memory().total
 
 
 def _cgroup_limits() -> list[int]:

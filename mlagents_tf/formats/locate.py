@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from mlagents_tf.core import pending
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
 from mlagents_tf.formats.saver import LIST_NAME, bundle_files, listed_checkpoints
@@ -37,7 +38,7 @@ def checkpoint_folder(folder: Path) -> Path | None:
 
 
 def _in_folder(folder: Path) -> Location:
-    frozen = folder / FROZEN_NAME if (folder / FROZEN_NAME).is_file() else None
+    frozen = path if (path := pending.newest(folder / FROZEN_NAME)).is_file() else None
     listed = listed_checkpoints(folder)
     if listed and (frozen or all(part.is_file() for part in bundle_files(listed[0]))):
         return Location(folder, listed[0], frozen)
@@ -60,7 +61,7 @@ def locate(path: Path) -> Location | None:
         return _in_folder(path.parent)
     prefix = path.with_name(_CHECKPOINT_PART.sub("", path.name) or path.name)
     if any(part.is_file() for part in bundle_files(prefix)):
-        frozen = path.parent / FROZEN_NAME
+        frozen = pending.newest(path.parent / FROZEN_NAME)
         # A frozen graph holds the current checkpoint's weights, so it can replace only that checkpoint.
         is_of_prefix = frozen.is_file() and not bundle_files(prefix)[0].is_file()
         is_of_prefix = is_of_prefix and listed_checkpoints(path.parent)[:1] == [prefix]

@@ -4,8 +4,9 @@ import dataclasses
 import json
 from pathlib import Path
 
+from mlagents_tf.core import pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import refuse_lfs_pointer, write_text
+from mlagents_tf.core.files import refuse_lfs_pointer
 from mlagents_tf.core.types import BehaviorSpec, PolicySpec, SensorSpec, State
 
 FILE_NAME = "policy.json"
@@ -21,12 +22,12 @@ def write_policy_file(folder: Path, spec: PolicySpec, unity_package: str | None)
     }
     for record, sensor in zip(content["behavior"]["sensors"], spec.behavior.sensors):
         record["kind"] = sensor.kind
-    write_text(folder / FILE_NAME, json.dumps(content, indent=2) + "\n")
+    pending.rewrite_text(folder / FILE_NAME, json.dumps(content, indent=2) + "\n")
 
 
 def read_policy_file(folder: Path, fix: str = _DELETE) -> tuple[PolicySpec, str | None] | None:
     """The network and the Unity package that it was trained with; None if the folder has no such file."""
-    path = folder / FILE_NAME
+    path = pending.newest(folder / FILE_NAME)
     if not path.is_file():
         return None
     refuse_lfs_pointer(path)

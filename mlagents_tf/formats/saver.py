@@ -13,8 +13,9 @@ import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
 
+from mlagents_tf.core import pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import refuse_lfs_pointer, write_text
+from mlagents_tf.core.files import refuse_lfs_pointer
 from mlagents_tf.engine.session import GraphSession
 
 LIST_NAME = "checkpoint"
@@ -27,7 +28,7 @@ def listed_checkpoints(folder: Path) -> list[Path]:
     Only their last components count: the file often holds paths of the machine that wrote it. The highest
     number is not the latest, since a step count can restart. Empty if there is no such file.
     """
-    path = folder / LIST_NAME
+    path = pending.newest(folder / LIST_NAME)
     if not path.is_file():
         return []
     refuse_lfs_pointer(path)
@@ -48,7 +49,7 @@ def write_checkpoint_list(folder: Path, prefixes: Sequence[Path]) -> None:
         model_checkpoint_path=prefixes[0].name,
         all_model_checkpoint_paths=[prefix.name for prefix in reversed(prefixes)],
     )
-    write_text(folder / LIST_NAME, text_format.MessageToString(state))
+    pending.rewrite_text(folder / LIST_NAME, text_format.MessageToString(state))
 
 
 def bundle_files(prefix: Path) -> list[Path]:
@@ -78,7 +79,7 @@ def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
         if not re.search(r"[][*?\\]", prefix.as_posix()):
             return _read(prefix)
         # TensorFlow's reader would take this path for a pattern.
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             plain = Path(folder, "model")
             for part, copy in zip(bundle_files(prefix), bundle_files(plain)):
                 shutil.copyfile(part, copy)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import refuse_lfs_pointer
-from mlagents_tf.core.names import file_name, split_team
+from mlagents_tf.core.names import file_name, folder_name, split_team
 from mlagents_tf.core.types import SavedPolicy, SensorSpec
 from mlagents_tf.formats.barracuda.reader import read_nn_policy
 from mlagents_tf.formats.legacy.checkpoints import read_checkpoint, warn_of_lfs_pointer
@@ -120,7 +120,7 @@ def _choose(folder: Path, behavior: str | None) -> Path:
     names = ", ".join(policies)
     if behavior is None:
         raise InputError(f"{folder} holds several policies: {names}. Choose one with --behavior.")
-    for wanted in (behavior, file_name(behavior), file_name(split_team(behavior)[0])):
+    for wanted in (behavior, file_name(behavior), folder_name(split_team(behavior)[0], policies)):
         for name, path in policies.items():
             if wanted in (name, split_team(name)[0]):
                 return path

@@ -115,7 +115,6 @@ def test_a_ready_peer_is_reused(tmp_path, monkeypatch):
     assert [path.name for path in (tmp_path / "legacy").iterdir()] == [".ready"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a launcher is a shell script")
 def test_the_limit_is_measured_through_a_real_player(tmp_path, capsys):
     status = speed.main(["--workloads", "hallway-sac", "--trainers", "limit", "--out", str(tmp_path)])
 

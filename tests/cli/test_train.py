@@ -1,7 +1,6 @@
 """The `train` command: its flags, and what a user sees of a real process."""
 
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -14,6 +13,8 @@ import yaml
 from mlagents_tf.cli.main import COMMANDS, main
 from mlagents_tf.run import training
 from mlagents_tf.run.options import RunResult
+from tests.marks import posix_only
+from tests.programs import started
 from tests.run.runs import RECALL, saved_step, section
 
 TRAIN = ["train", "config.yaml", "--env", RECALL, "--engine", "feed", "--run-id", "run"]
@@ -160,14 +161,11 @@ def trainer(until):
         "--set=max_steps=1e9",
         "--set=checkpoint_interval=500",
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            while not Path(until).exists():
-                assert process.poll() is None, process.stderr.read()
-                time.sleep(0.01)
-            yield process
-        finally:
-            process.kill()
+    with started(command) as process:
+        while not Path(until).exists():
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.01)
+        yield process
 
 
 def test_a_second_trainer_is_refused_and_ctrl_c_saves_and_exports(capsys):
@@ -175,7 +173,7 @@ def test_a_second_trainer_is_refused_and_ctrl_c_saves_and_exports(capsys):
         for flags in ([], ["--resume"], ["--force"]):
             assert main([*TRAIN, *flags]) == 2
             assert "Another trainer is using" in capsys.readouterr().err
-        process.send_signal(signal.SIGINT)
+        process.interrupt()
         output, errors = process.communicate()
 
     step = saved_step(Path("results/run/Recall"))
@@ -187,6 +185,7 @@ def test_a_second_trainer_is_refused_and_ctrl_c_saves_and_exports(capsys):
 
 
 @pytest.mark.slow
+@posix_only("SIGTERM from another process")
 def test_sigterm_saves_even_after_the_reader_of_its_messages_has_gone():
     with trainer(until="results/run/Recall/checkpoint") as process:
         process.stderr.close()
@@ -199,7 +198,7 @@ def test_sigterm_saves_even_after_the_reader_of_its_messages_has_gone():
 @pytest.mark.slow
 def test_ctrl_c_while_tensorflow_loads_leaves_nothing():
     with trainer(until="results/run/run_logs") as process:
-        process.send_signal(signal.SIGINT)
+        process.interrupt()
         _, errors = process.communicate()
 
     assert process.returncode == 0 and errors.endswith("Stopped on request.\n")

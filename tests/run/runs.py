@@ -1,7 +1,6 @@
 """Tiny runs, what they leave on the disk, and ways to disturb them."""
 
-import os
-import resource
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -61,8 +60,8 @@ def disturbed(env, events):
     return env
 
 
-def sending(signal):
-    return lambda _: os.kill(os.getpid(), signal)
+def sending(number):
+    return lambda _: signal.raise_signal(number)
 
 
 class Pair:
@@ -96,12 +95,14 @@ class Pair:
 
 def limit_file_size(size):
     """From now on, the system refuses to let any file of this process grow past `size`."""
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
 
 
 @contextmanager
 def file_size_limit(size=None):
     """Lifts any limit again before pytest writes."""
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
         if size is not None:
@@ -144,7 +145,7 @@ def summaries(folder):
 def contents(folder):
     """Every entry, with each file's bytes. The lock file is empty, and comes and goes."""
     paths = [path for path in sorted(folder.rglob("*")) if path.name != "trainer.lock"]
-    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in paths}
+    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in paths}
 
 
 def assert_same_run(first, second):

@@ -218,4 +218,4 @@ def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
 
-    assert machine.memory_bytes.__wrapped__() == 4096 + machine.psutil.swap_memory().total
+    assert machine.memory_bytes.__wrapped__() == 4096 + machine._swap_bytes()

@@ -1,7 +1,8 @@
 """One seed gives one run, however often it is stopped."""
 
 import signal
-from signal import SIGHUP, SIGINT, SIGTERM
+import sys
+from signal import SIGINT, SIGTERM
 
 import numpy as np
 import pytest
@@ -116,12 +117,13 @@ def test_so_do_two_behaviors_with_decaying_rates_after_a_closed_terminal(tmp_pat
     names, linear = (UNEVEN, "task:reach?agents=3"), ("learning_rate_schedule=linear", "max_steps=200")
     train(tmp_path / "whole", *linear, "numerics=0.15", env=Pair(*names))
 
-    before = signal.signal(SIGHUP, signal.SIG_DFL)
+    closing = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
+    before = signal.signal(closing, signal.SIG_DFL)
     try:
-        env = disturbed(Pair(*names), {17: sending(SIGHUP)})
+        env = disturbed(Pair(*names), {17: sending(closing)})
         assert train(tmp_path / "parts", *linear, "numerics=0.15", env=env).interrupted
     finally:
-        signal.signal(SIGHUP, before)
+        signal.signal(closing, before)
     train(tmp_path / "parts", *linear, "numerics=0.15", env=Pair(*names), resume=True)
 
     for name in ("Recall", "Reach"):

@@ -1,6 +1,5 @@
 """Bad data, failing players and behaviors that come late or finish early, through `train`."""
 
-import os
 import signal
 import subprocess
 import threading
@@ -16,6 +15,7 @@ from mlagents_tf import make_env
 from mlagents_tf.cli.main import main
 from mlagents_tf.core.errors import BadDataError, DivergedError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT
+from mlagents_tf.envs.unity.player.launcher import program_path
 from mlagents_tf.envs.unity.transport import workers
 from mlagents_tf.run import training
 from tests.envs.unity.players import free_ports, make_player, read_episodes
@@ -119,7 +119,7 @@ def test_ctrl_c_does_not_wait_for_a_player_that_hangs(train_with_player, tmp_pat
         while not ended.wait(0.05):
             if (tmp_path / "hangs").exists():
                 time.sleep(0.2)
-                return os.kill(os.getpid(), signal.SIGINT)
+                return signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=interrupt_once_it_hangs).start()
     try:
@@ -138,7 +138,7 @@ def test_stopping_the_editor_is_an_ordinary_end(tmp_path, monkeypatch, capsys):
     env = make_env(None)
 
     with (
-        subprocess.Popen([f"{build}.x86_64", "--mlagents-port", str(port)]),
+        subprocess.Popen([program_path(Path(build)), "--mlagents-port", str(port)]),
         closing(env),
     ):
         monkeypatch.setattr(training, "make_env", lambda *_, **__: env)

@@ -1,6 +1,7 @@
 """Who may write in a run folder, and under which names."""
 
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from mlagents_tf.core.names import file_name
 from mlagents_tf.run.behaviors import manager
 from mlagents_tf.run.storage.folder import run_path
 from tests.envs.unity.players import free_ports
-from tests.run.runs import RECALL, contents, listed, section, sending, summaries, tensors, train
+from tests.programs import write_program
+from tests.run.runs import RECALL, Pair, contents, listed, section, sending, summaries, tensors, train
 
 
 def test_a_used_run_id_needs_resume_or_force(run):
@@ -66,9 +68,7 @@ def test_a_run_that_cannot_start_leaves_nothing(tmp_path, env, document, message
 
 
 def test_a_build_that_never_connects_leaves_its_output_and_a_free_run_id(tmp_path):
-    build = tmp_path / "Broken.x86_64"
-    build.write_text("#!/bin/sh\necho no display\nexit 3\n")
-    build.chmod(0o755)
+    build = write_program(tmp_path / "Broken", "print('no display'); raise SystemExit(3)")
 
     with pytest.raises(MlAgentsError, match="exited with status 3 before it connected"):
         train(tmp_path / "run", f"base_port={free_ports()}", env=str(build))
@@ -96,7 +96,8 @@ def test_a_run_id_cannot_lead_out_of_the_results(run_id):
 
 @pytest.mark.parametrize("name", ["../../out", "Прыжок 跳 [a*]%s", "configuration.yaml", "長" * 300])
 def test_any_behavior_name_stays_in_its_run_and_resumes(tmp_path, name):
-    folder = run_path(str(tmp_path / "résultats [1]: a#"), "試 験/seed 1")
+    colon = "" if sys.platform == "win32" else ":"
+    folder = run_path(str(tmp_path / f"résultats [1]{colon} a#"), "試 験/seed 1")
     document = {"behaviors": {name: section()}}
     options = {"env": f"{RECALL}&behavior={name.replace('%', '%25')}", "document": document}
 
@@ -118,6 +119,20 @@ def test_names_that_would_collide_get_folders_of_their_own():
         "3DBall",
         "My Behavior",
         "跳ぶ",
+    ]
+
+
+def test_behaviors_that_differ_only_in_case_are_saved_apart_and_resume_in_any_order(tmp_path):
+    tasks, run = (f"{RECALL}&behavior=Walker", "task:reach?agents=2&behavior=walker"), tmp_path / "run"
+    first = train(run, "max_steps=1", env=Pair(*tasks))
+
+    second = train(run, "max_steps=20", env=Pair(*reversed(tasks)), resume=True)
+
+    assert first.models == second.models == {"Walker": run / "Walker.onnx", "walker": run / "%77alker.onnx"}
+    assert len(listed(run / "Walker")) == len(listed(run / "%77alker")) == 2
+    assert [load_policy(run, behavior=name).spec.behavior.continuous for name in ("Walker", "walker")] == [
+        0,
+        2,
     ]
 
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from mlagents_tf.core.errors import ExportError, InputError
+from mlagents_tf.core.errors import ExportError, InputError, describe_error
 from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import PolicySpec, SavedPolicy
 from mlagents_tf.export.nn.graph import build_nn
@@ -37,7 +37,7 @@ def export_nn(
     try:
         write_bytes(Path(path), to_bytes(model))
     except OSError as error:
-        raise ExportError(f"{path} was not written. {error}") from error
+        raise ExportError(f"{path} was not written. {describe_error(error)}") from error
     return model
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from mlagents_tf.core.errors import ExportError
+from mlagents_tf.core.errors import ExportError, describe_error
 from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import SavedPolicy
 from mlagents_tf.export.onnx.graph import build_model
@@ -44,7 +44,7 @@ def export_onnx(
         model = checked_model(policy, target, deterministic)
         write_bytes(Path(path), model.proto.SerializeToString())
     except (ExportError, OSError) as error:
-        raise ExportError(f"{path} was not written. {error}") from error
+        raise ExportError(f"{path} was not written. {describe_error(error)}") from error
     return model
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mlagents_tf.config.load import load_config
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.names import file_name, split_team
+from mlagents_tf.core.names import file_name, folder_name, split_team
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.formats.source import Source
 from mlagents_tf.formats.sources import chosen_policy, holds_several, read_checked_source
@@ -81,7 +81,8 @@ class InitialWeights:
         run = next(filter(_exists, runs), None)
         if name:
             folders = [*checkpoint_folders(run), *torch_folders(run)] if run else []
-            own = [each for each in folders if split_team(each.name)[0] == file_name(behavior)]
+            key = folder_name(behavior, [split_team(each.name)[0] for each in folders])
+            own = [each for each in folders if split_team(each.name)[0] == key]
             places = [folder / name for folder in (*own, *([run] if run else []), Path())]
             if found := next(filter(_exists, places), None):
                 return found

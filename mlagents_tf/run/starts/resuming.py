@@ -8,8 +8,9 @@ from pathlib import Path
 from mlagents_tf.algorithms.restoring import restore_parameters
 from mlagents_tf.algorithms.trainer import Trainer
 from mlagents_tf.config.schema import Config
+from mlagents_tf.core import pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.names import file_name, split_team
+from mlagents_tf.core.names import folder_name, split_team
 from mlagents_tf.core.types import State
 from mlagents_tf.envs.unity.wire.versions import misdeclares_image_order
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
@@ -46,16 +47,17 @@ class SavedRun:
     def __init__(self, folder: RunFolder, config: Config, recorded_behaviors: Iterable[str]) -> None:
         self._config = config
         self._folders = _by_behavior(checkpoint_folders(folder.path))
-        named = {file_name(name): name for name in (*recorded_behaviors, *config.sections)}
+        names = [*recorded_behaviors, *config.sections]
+        named = {self._key(name): name for name in names}
         self._checkpoints: dict[str, Checkpoint] = {}
         for key, path in self._folders.items():
             name = named.get(key) or saved_behavior(path)
-            if name is not None and file_name(name) == key:
+            if name is not None and self._key(name) == key:
                 self._checkpoints[key] = self._read(path, name)
         self._take_earlier_if_exact()
         unsaved = _by_behavior(folder.torch_folders()).items()
         self.torch_run = TorchRun({k: v for k, v in unsaved if k not in self._folders}, folder.logs, config)
-        for name in named.values():
+        for name in names:
             self.torch_run.checkpoint(name)
 
         states = [each.state for each in self._checkpoints.values() if each.state]
@@ -77,6 +79,9 @@ class SavedRun:
             self._folders = _by_behavior(folder.legacy_folders()) | self._folders
         self.uncompressed_order = self._uncompressed_order()
         """How the run has read uncompressed images, if that is known."""
+
+    def _key(self, name: str) -> str:
+        return folder_name(name, self._folders)
 
     def _read(self, folder: Path, name: str) -> Checkpoint:
         checkpoint = newest_checkpoint(folder)
@@ -119,7 +124,7 @@ class SavedRun:
 
     def checkpoint(self, name: str) -> Checkpoint | None:
         """Reading it gives the behavior's settings its family."""
-        key = file_name(name)
+        key = self._key(name)
         if key in self._folders and key not in self._checkpoints:
             self._checkpoints[key] = self._read(self._folders[key], name)
         return self._checkpoints.get(key)
@@ -128,7 +133,7 @@ class SavedRun:
         """Load the behavior's checkpoint into its trainer. None if it has none."""
         if (checkpoint := self.checkpoint(name)) is None:
             return None
-        del self._checkpoints[file_name(name)]
+        del self._checkpoints[self._key(name)]
         prefix = checkpoint.prefix
         if checkpoint.state:
             require_unchanged(prefix, _saved_behavior_record(checkpoint), behavior_record(trainer.behavior))
@@ -197,7 +202,7 @@ def _restore_buffer(name: str, trainer: Trainer, checkpoint: Checkpoint) -> None
         if read_buffer(buffer_path(earlier), trainer.buffer, trainer.behavior):
             logger.warning("%s has no replay buffer, so that of %s is used.", prefix, earlier.name)
             return
-    if (legacy := prefix.with_name(legacy_buffer.FILE_NAME)).exists():
+    if (legacy := pending.newest(prefix.with_name(legacy_buffer.FILE_NAME))).exists():
         legacy_buffer.read_legacy_buffer(
             legacy, trainer.buffer, trainer.behavior, trainer.actor.spec.memory_size
         )

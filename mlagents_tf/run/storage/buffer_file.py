@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mlagents_tf.core import held
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.trees import StoredArray, open_tree, read_tree, write_tree
 from mlagents_tf.core.types import BehaviorSpec, State
@@ -33,6 +34,7 @@ def read_buffer(path: Path, buffer: Buffer, behavior: BehaviorSpec) -> bool:
     buffer.clear()
     if not path.exists():
         return False
+    held.require_readable(path)
     try:
         if (version := read_tree(path, "format_version")["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade mlagents-tf.")

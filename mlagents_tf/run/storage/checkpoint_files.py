@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from mlagents_tf.core import held
 from mlagents_tf.core.trees import read_tree
 from mlagents_tf.formats.locate import step_in_name
 from mlagents_tf.formats.saver import bundle_files
@@ -36,7 +37,7 @@ def files(prefix: Path) -> list[Path]:
 
 def remove_files(prefix: Path) -> None:
     for path in reversed(files(prefix)):
-        path.unlink(missing_ok=True)
+        held.remove(path)
 
 
 def _recorded(prefix: Path, key: str) -> Any:

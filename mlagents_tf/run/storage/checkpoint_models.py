@@ -14,6 +14,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from mlagents_tf.core import held
+from mlagents_tf.core.children import Child
 from mlagents_tf.core.errors import MlAgentsError, describe_error
 from mlagents_tf.core.files import write_bytes
 from mlagents_tf.core.types import SavedPolicy
@@ -37,7 +39,7 @@ class CheckpointModels:
         self._pending: dict[Path, SavedPolicy] = {}
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker: Child | None = None
         self._is_closed = False
 
     def export_later(self, policy: SavedPolicy, path: Path) -> None:
@@ -52,7 +54,7 @@ class CheckpointModels:
         """Whether or not it has been written yet."""
         with self._changed:
             self._pending.pop(path, None)
-            path.unlink(missing_ok=True)
+            held.remove(path)
 
     def close(self) -> None:
         """Drop what is pending. `export_missing` writes those models sooner than a starting worker would."""
@@ -110,8 +112,8 @@ def export_missing(folder: Path, newest_model: Path | None) -> None:
                 _write(path, describe_error(error))
 
 
-def _start_worker() -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
+def _start_worker() -> Child:
+    return Child(
         [sys.executable, "-m", _WORKER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -6,7 +6,9 @@ checkpoints are pruned only then, so a kill at any moment leaves the newest weig
 
 import itertools
 import logging
+import os
 import re
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from mlagents_tf.core import held, pending
 from mlagents_tf.core.errors import DivergedError, InputError, SaveError
 from mlagents_tf.core.files import PARTIAL_SUFFIX, commit
 from mlagents_tf.core.trees import read_tree, write_tree
@@ -64,7 +67,7 @@ class _NewerFormatError(InputError):
 def _listed(folder: Path) -> list[Path]:
     try:
         return listed_checkpoints(folder)
-    except InputError:
+    except (InputError, held.HeldError):
         return []
 
 
@@ -95,6 +98,7 @@ def read_checkpoint(prefix: Path) -> Checkpoint:
         return Checkpoint(prefix, tensors, None)
     if tensors[FORMAT_NAME] > FORMAT_VERSION:
         raise _NewerFormatError(f"{prefix} has format version {tensors[FORMAT_NAME]}. Upgrade mlagents-tf.")
+    held.require_readable(state_path(prefix))
     try:
         state = read_tree(state_path(prefix))
     except UNREADABLE as error:
@@ -105,7 +109,8 @@ def read_checkpoint(prefix: Path) -> Checkpoint:
 
 
 def newest_checkpoint(folder: Path) -> Checkpoint:
-    """The newest that can be read whole."""
+    """The newest that can be read whole. One that is only held is not passed over: that raises HeldError."""
+    held.require_readable(pending.newest(folder / LIST_NAME))
     faults = [] if _listed(folder) else [f"{folder / LIST_NAME} is missing or damaged."]
     for prefix in all_checkpoints(folder):
         try:
@@ -136,7 +141,7 @@ def save_checkpoint(folder: Path, tensors: Columns, state: State) -> Path:
     # A step can be saved twice, and the files of a checkpoint that counts are never written over.
     plain = _plain_prefix(folder, step)
     names = itertools.chain([plain], (folder / f"model.{n}-{step}.ckpt" for n in itertools.count(1)))
-    prefix = next(each for each in names if each not in older and (is_ours(each) or _is_free(each)))
+    prefix = next(each for each in names if each not in older and (_is_free(each) or _clear(each)))
     entries = {"format_version": STATE_VERSION, "step": step, "model": _model_name(folder, step)}
     try:
         _write(prefix, tensors, entries | state)
@@ -157,6 +162,14 @@ def _is_free(prefix: Path) -> bool:
     return not any(path.exists() for path in files(prefix))
 
 
+def _clear(prefix: Path) -> bool:
+    """Remove it if it is ours. False if anything of it stays."""
+    with suppress(held.HeldError):
+        if is_ours(prefix):
+            remove_files(prefix)
+    return _is_free(prefix)
+
+
 def _model_name(folder: Path, step: int) -> str | None:
     """None if the user or another trainer has put a file of that name there."""
     path = usual_model_path(folder, step)
@@ -164,16 +177,25 @@ def _model_name(folder: Path, step: int) -> str | None:
 
 
 def _write(prefix: Path, tensors: Columns, state: State) -> None:
-    remove_files(prefix)
     write_tree(state_path(prefix), state)
-    temporary = prefix.with_name(f".model{PARTIAL_SUFFIX}")
+    temporary = prefix.with_name(f".model{PARTIAL_SUFFIX}.{secrets.token_hex(4)}")
     try:
-        write_tensors(temporary, tensors)
+        held.patiently(lambda: _write_tensors(temporary, tensors), temporary, (prefix.parent, os.W_OK))
         for written, final in zip(bundle_files(temporary), bundle_files(prefix)):
             commit(written, final)
     finally:
         for leftover in prefix.parent.glob(f"{temporary.name}*"):
-            leftover.unlink()
+            held.remove_unless_held(leftover)
+
+
+def _write_tensors(prefix: Path, tensors: Columns) -> None:
+    """TensorFlow renames its files once it has written them, which is just when a scanner opens them."""
+    try:
+        write_tensors(prefix, tensors)
+    except tf.errors.OpError as error:
+        if "Failed to rename" in error.message:
+            raise PermissionError(error.message) from error
+        raise
 
 
 def _reason(error: OSError | tf.errors.OpError) -> str:
@@ -184,7 +206,10 @@ def _reason(error: OSError | tf.errors.OpError) -> str:
 
 
 def prune_checkpoints(folder: Path, keep: int, remove_model: Callable[[Path], None]) -> None:
-    """Keep our newest `keep`. The legacy trainer's are the user's, and so is a whole one that is unlisted."""
+    """Keep our newest `keep`. The legacy trainer's are the user's, and so is a whole one that is unlisted.
+
+    What another program holds open is left to the next call.
+    """
     newest, *older = listed = listed_checkpoints(folder)
     ours = our_checkpoints(folder)
 
@@ -198,12 +223,14 @@ def prune_checkpoints(folder: Path, keep: int, remove_model: Callable[[Path], No
     ]
     for prefix in dropped:
         same_step = [each for each in kept if step_in_name(each) == step_in_name(prefix)]
-        if (model := model_path(prefix)) and model not in map(model_path, same_step):
-            remove_model(model)
-        remove_files(prefix)
+        with suppress(held.HeldError):
+            held.require_readable(state_path(prefix))  # It names the model.
+            if (model := model_path(prefix)) and model not in map(model_path, same_step):
+                remove_model(model)
+            remove_files(prefix)
     for path in [path for path in map(buffer_path, kept) if path.exists()][_BUFFERS_KEPT:]:
-        path.unlink()
-    remaining = [prefix for prefix in listed if prefix not in dropped]
+        held.remove_unless_held(path)
+    remaining = [prefix for prefix in listed if prefix not in dropped or index_path(prefix).exists()]
     if remaining != listed:
         write_checkpoint_list(folder, remaining)
     if _is_free(plain := _plain_prefix(folder, step_in_name(newest))):
@@ -218,6 +245,7 @@ def _rename_newest(kept: list[Path], name: Path) -> None:
                 link.hardlink_to(source)
         write_checkpoint_list(name.parent, [name, *kept[1:]])
     except OSError:
-        remove_files(name)
-    else:
-        remove_files(kept[0])
+        _clear(name)
+        return
+    if not _clear(kept[0]) and index_path(kept[0]).exists():  # Unlisted, it would pass for the user's.
+        write_checkpoint_list(name.parent, [name, *kept])

@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from mlagents_tf.core import held, pending
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
-from mlagents_tf.core.names import file_name
+from mlagents_tf.core.names import folder_name
 from mlagents_tf.export.nn.exporter import why_not_nn
 from mlagents_tf.export.unity.packages import loads_only_nn
 from mlagents_tf.formats import policy_file
@@ -14,7 +15,7 @@ from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
 from mlagents_tf.formats.saver import LIST_NAME
 from mlagents_tf.run.storage import console_log, launches
-from mlagents_tf.run.storage.checkpoint_files import model_path, our_checkpoints, remove_files, saved_behavior
+from mlagents_tf.run.storage.checkpoint_files import files, model_path, our_checkpoints, saved_behavior
 from mlagents_tf.run.storage.folder import RunFolder
 
 _EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.mlagents_tf\.\d+")
@@ -25,26 +26,34 @@ def remove_partial_files(run: RunFolder) -> None:
     """What a killed trainer was writing."""
     for path in [*run.path.glob(".*"), *run.path.glob("*/.*")]:
         if _PARTIAL_FILE.fullmatch(path.name) and path.is_file():
-            path.unlink()
+            held.remove_unless_held(path)
 
 
 def remove_run(run: RunFolder, recorded_behaviors: list[str]) -> None:
-    """For --force. A copy of a behavior's folder stays, since its checkpoints give another name."""
-    names = set(recorded_behaviors)
-    for folder in run.path.iterdir():
-        if (
-            folder.is_dir()
-            and (name := saved_behavior(folder)) is not None
-            and file_name(name) == folder.name
-        ):
+    """For --force: all, or nothing if a file is held.
+
+    A copy of a behavior's folder stays, since its checkpoints give another name.
+    """
+    names, folders = set(recorded_behaviors), run.folder_names()
+    for folder in folders:
+        name = saved_behavior(run.path / folder)
+        if name is not None and folder_name(name, folders) == folder:
             names.add(name)
     last = RunFolder(run.path, run.path.parent)  # With the names that continuing a PyTorch run gave.
-    for name in names:
-        _remove_behavior(run.behavior(name), last.model(name), owns_buffer=not last.continues_torch)
-    for name in (launches.FILE_NAME, console_log.FILE_NAME):
-        (run.logs / name).unlink(missing_ok=True)
+    paths = [
+        path
+        for name in names
+        for path in _behavior_files(last.behavior(name), last.model(name), not last.continues_torch)
+    ]
+    paths += [*pending.versions(run.logs / launches.FILE_NAME), run.logs / console_log.FILE_NAME]
     if last.continues_torch:
-        last.configuration.unlink(missing_ok=True)
+        paths += pending.versions(last.configuration)
+    held.require_removable(paths)
+    for path in paths:
+        held.remove(path)
+    for name in names:
+        with suppress(OSError):  # It stays if anything of the user's is in it.
+            last.behavior(name).rmdir()
 
 
 def _has_own_nn(folder: Path) -> bool:
@@ -55,7 +64,8 @@ def _has_own_nn(folder: Path) -> bool:
     return False
 
 
-def _remove_behavior(folder: Path, model: Path, owns_buffer: bool) -> None:
+def _behavior_files(folder: Path, model: Path, owns_buffer: bool) -> list[Path]:
+    """In the order to remove them in."""
     checkpoints = our_checkpoints(folder)
     paths = [path for path in folder.glob("events.*") if _EVENT_FILE.fullmatch(path.name)]
     if checkpoints or (folder / policy_file.FILE_NAME).exists():  # Until we save, these are another's.
@@ -65,11 +75,8 @@ def _remove_behavior(folder: Path, model: Path, owns_buffer: bool) -> None:
             policy_file.FILE_NAME,
             *([legacy_buffer.FILE_NAME] if owns_buffer else []),
         ]
-        paths += [model, *filter(None, map(model_path, checkpoints)), *(folder / name for name in names)]
-        paths += [model.with_suffix(".nn")] if _has_own_nn(folder) else []
-    for path in paths:
-        path.unlink(missing_ok=True)
-    for prefix in checkpoints:
-        remove_files(prefix)
-    with suppress(OSError):  # It stays if anything of the user's is in it.
-        folder.rmdir()
+        rewritten = [model, *(folder / name for name in names)]
+        rewritten += [model.with_suffix(".nn")] if _has_own_nn(folder) else []
+        paths += [version for path in rewritten for version in pending.versions(path)]
+        paths += filter(None, map(model_path, checkpoints))
+    return [*paths, *(path for prefix in checkpoints for path in reversed(files(prefix)))]

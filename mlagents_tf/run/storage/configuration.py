@@ -12,8 +12,8 @@ from mlagents_tf.config.dump import as_yaml, dump_behavior, dump_config
 from mlagents_tf.config.load import load_config
 from mlagents_tf.config.readers.overrides import PARAMETERS
 from mlagents_tf.config.schema import Config, Section
+from mlagents_tf.core import pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_text
 from mlagents_tf.run.storage.folder import CONFIGURATION_HEADER, RunFolder
 
 _PLAYER_BLOCKS = ("env_settings", "engine_settings")
@@ -101,7 +101,7 @@ class ConfigurationFile:
             for change in changes:
                 logger.info("This resume changes %s.", change)
         document = dump_config(config, names) | {"behaviors": now["behaviors"]}
-        write_text(self._path, f"{CONFIGURATION_HEADER} {__version__}\n{as_yaml(document)}")
+        pending.rewrite_text(self._path, f"{CONFIGURATION_HEADER} {__version__}\n{as_yaml(document)}")
         self._written = now
 
 

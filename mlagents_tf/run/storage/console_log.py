@@ -24,9 +24,9 @@ class _Handler(logging.Handler):
 
     def flush(self) -> None:
         if self._folder.has_begun:
-            lines, self._lines = self._lines, []
             path = self._folder.logs / FILE_NAME
             with suppress(OSError), path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                lines, self._lines = self._lines, []  # While the file is held, they wait.
                 file.writelines(lines)
 
 

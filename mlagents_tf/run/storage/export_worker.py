@@ -5,6 +5,8 @@ import pickle
 import sys
 from contextlib import suppress
 
+import psutil
+
 from mlagents_tf.core.errors import MlAgentsError
 from mlagents_tf.core.types import SavedPolicy
 
@@ -24,7 +26,9 @@ def convert(policy: SavedPolicy) -> bytes | str:
 
 
 def serve() -> None:
-    if hasattr(os, "nice"):
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
+    else:
         os.nice(_LOWEST_PRIORITY)
     answers, sys.stdout = (
         sys.stdout.buffer,

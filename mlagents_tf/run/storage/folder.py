@@ -1,13 +1,15 @@
 """The run folder: who may use it, and where its parts are."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from mlagents_tf.core import pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.names import file_name
+from mlagents_tf.core.names import folder_name, require_usable
 from mlagents_tf.formats.torch.runs import torch_checkpoints
 
 CONFIGURATION_HEADER = "# Written by mlagents-tf"
@@ -18,7 +20,7 @@ _LOCK_NAME = "trainer.lock"
 def run_path(results_dir: str, run_id: str) -> Path:
     """A run id may name a subfolder, as in `sweep/seed-1`, but never leads out of the results folder."""
     parts = run_id.replace("\\", "/").split("/")
-    if "\0" in run_id or Path(run_id).drive or any(part in ("", ".", "..") for part in parts):
+    if "\0" in run_id or any(part in ("", ".", "..") or Path(part).drive for part in parts):
         raise InputError(
             f"--run-id {run_id!r} does not name a folder inside {results_dir}. Use a plain name, "
             "and --results-dir to put runs elsewhere."
@@ -41,7 +43,7 @@ def _is_torch_run(run: Path) -> bool:
     if (run / f"configuration.{_CONTINUED}.yaml").exists():
         return True
     with suppress(OSError):
-        if (run / "configuration.yaml").read_bytes().startswith(CONFIGURATION_HEADER.encode()):
+        if pending.newest(run / "configuration.yaml").read_bytes().startswith(CONFIGURATION_HEADER.encode()):
             return False
     return bool(torch_folders(run))
 
@@ -50,7 +52,10 @@ class RunFolder:
     """A `path` outside `results_dir` is taken as a run in its own parent folder."""
 
     def __init__(self, path: Path, results_dir: Path, force: bool = False) -> None:
+        require_usable(path)
         self.path = path
+        self._names: dict[str, str] = {}
+        """By behavior: its folder's, which may not exist yet."""
         self.continues_torch = not force and _is_torch_run(path)
         """Our files then have other names than the PyTorch build's, so that none of those is replaced."""
         self._infix = f".{_CONTINUED}" if self.continues_torch else ""
@@ -66,11 +71,16 @@ class RunFolder:
     def mark_begun(self) -> None:
         self.has_begun = True
 
+    def folder_names(self) -> list[str]:
+        return [each.name for each in self.path.glob("*/") if each.is_dir()]
+
     def behavior(self, name: str) -> Path:
-        return self.path / file_name(name)
+        if name not in self._names:
+            self._names[name] = folder_name(name, [*self.folder_names(), *self._names.values()])
+        return self.path / self._names[name]
 
     def model(self, name: str) -> Path:
-        return self.path / f"{file_name(name)}{self._infix}.onnx"
+        return self.path / f"{self.behavior(name).name}{self._infix}.onnx"
 
     def nn_model(self, name: str) -> Path:
         return self.model(name).with_suffix(".nn")
@@ -78,7 +88,8 @@ class RunFolder:
     @property
     def last_configuration(self) -> Path:
         """Where the previous launch recorded its settings, if there was one."""
-        return self.configuration if self.configuration.exists() else self.path / "configuration.yaml"
+        own = pending.newest(self.configuration)
+        return own if own.exists() else self.path / "configuration.yaml"
 
     def torch_folders(self) -> list[Path]:
         return torch_folders(self.path) if self.continues_torch else []
@@ -117,7 +128,7 @@ class RunFolder:
 
     def refuse_model_without_checkpoint(self, name: str) -> None:
         """For a behavior that a resumed run would start from nothing."""
-        models = [self.model(name), self.path / f"{file_name(name)}.onnx"]
+        models = [self.model(name), self.path / f"{self.behavior(name).name}.onnx"]
         if trained := [*filter(Path.exists, models), *self.behavior(name).glob("*.pt")]:
             raise InputError(
                 f"Cannot resume {name}: {self.behavior(name)} holds no checkpoint of this run, and an "
@@ -132,7 +143,8 @@ class RunFolder:
         try:
             made = [folder for folder in dict.fromkeys(folders) if not folder.exists()]
             self.player_logs.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.logs / _LOCK_NAME).acquire(timeout=0)
+            lock = FileLock(self.logs / _LOCK_NAME)
+            lock.acquire(timeout=0)
         except Timeout as error:
             raise InputError(
                 f"Another trainer is using {self.path}. Stop it, or pass another --run-id."
@@ -141,12 +153,14 @@ class RunFolder:
             raise InputError(
                 f"Cannot write to {self.path}: {error.strerror}. Check --results-dir."
             ) from error
-        with lock:
-            try:
-                yield
-            finally:
-                if made and not self.has_begun:
-                    self._remove_if_empty(made)  # A run that never began leaves nothing, but a player's log.
+        try:
+            yield
+        finally:
+            if sys.platform == "win32":  # It deletes no open file, and so no lock that another has taken.
+                lock.release()
+            if made and not self.has_begun:
+                self._remove_if_empty(made)  # A run that never began leaves nothing, but a player's log.
+            lock.release()
 
     def _remove_if_empty(self, folders: list[Path]) -> None:
         with suppress(OSError):

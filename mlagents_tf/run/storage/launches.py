@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_tf import __version__
+from mlagents_tf.core import held, pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import write_text
 from mlagents_tf.core.machine import core_count, memory_bytes, processor_name
 
 FILE_NAME = "launches.json"
@@ -27,9 +27,10 @@ logger = logging.getLogger(__name__)
 
 def read_launches(logs: Path) -> list[Launch]:
     """The oldest first. Empty for a run from before this file existed."""
-    path = logs / FILE_NAME
+    path = pending.newest(logs / FILE_NAME)
     if not path.exists():
         return []
+    held.require_readable(path)
     try:
         content = json.loads(path.read_bytes())
         if content["format_version"] == FORMAT_VERSION:
@@ -80,17 +81,22 @@ class LaunchRecord:
 
     def __init__(self, logs: Path) -> None:
         self._path = logs / FILE_NAME
+        self._earlier: list[Launch] | None = None
+
+    def _read_earlier(self) -> list[Launch]:
         try:
-            self._earlier = read_launches(logs)
+            return read_launches(self._path.parent)
         except InputError as error:
-            aside = logs / f"launches-{datetime.now(UTC):%Y%m%d-%H%M%S}.json"
-            self._path.replace(aside)
+            aside = self._path.with_stem(f"launches-{datetime.now(UTC):%Y%m%d-%H%M%S}")
+            held.replace(pending.newest(self._path), aside)
             logger.warning("%s It is kept as %s.", error, aside.name)
-            self._earlier = []
+            return []
 
     def write(self, launch: Launch) -> None:
-        content = {"format_version": FORMAT_VERSION, "launches": [*self._earlier, launch]}
         try:
-            write_text(self._path, json.dumps(content, indent=2) + "\n")
+            if self._earlier is None:
+                self._earlier = self._read_earlier()
+            content = {"format_version": FORMAT_VERSION, "launches": [*self._earlier, launch]}
+            pending.rewrite_text(self._path, json.dumps(content, indent=2) + "\n")
         except OSError as error:  # It must not keep a run from training or being saved.
             logger.warning("%s was not written: %s.", self._path, error.strerror)

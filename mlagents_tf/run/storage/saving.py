@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from mlagents_tf.core import held, pending
 from mlagents_tf.core.errors import DivergedError, ExportError, MlAgentsError, SaveError, describe_error
 from mlagents_tf.core.types import State
 from mlagents_tf.export.nn.exporter import export_nn, why_not_nn
@@ -22,6 +24,10 @@ from mlagents_tf.run.storage.compatibility import behavior_record, network_recor
 from mlagents_tf.run.storage.folder import RunFolder
 
 logger = logging.getLogger(__name__)
+
+
+class _HeldSaveError(SaveError):
+    """Another program held on to a file that was being written. The next save may well succeed."""
 
 
 class Saver:
@@ -72,7 +78,10 @@ class Saver:
                 _save_legacy_buffer(behavior, prefix.parent)
         for behavior in behaviors if at_exit else ():
             export_missing(self._folder.behavior(behavior.name), self.models.get(behavior.name))
-        if failures:
+        if not at_exit and all(isinstance(each, _HeldSaveError) for each in failures):
+            for failure in failures:
+                logger.warning("%s Training goes on.", failure)
+        elif failures:
             kind = ExportError if all(isinstance(each, ExportError) for each in failures) else SaveError
             raise kind("\n".join(map(str, failures)))
 
@@ -99,18 +108,21 @@ class Saver:
     def _export(self, behavior: Behavior, prefix: Path, at_exit: bool) -> None:
         policy, path = behavior.policy(), self._folder.model(behavior.name)
         if beside := model_path(prefix):
-            self._checkpoint_models.remove(beside)  # The step may have been saved before, with other weights.
+            try:  # The step may have been saved before, with other weights.
+                self._checkpoint_models.remove(beside)
+            except held.HeldError as error:
+                logger.warning("%s It stays as it was.", describe_error(error))
             if not at_exit:
                 self._checkpoint_models.export_later(policy, beside)
         if not at_exit or behavior.has_diverged:
             return
         try:
-            export_onnx(policy, path)
+            path = pending.rewrite(path, partial(export_onnx, policy))
             if policy.spec.family == "tensorflow":
-                write_frozen_graph(policy, prefix.with_name(FROZEN_NAME))
+                pending.rewrite(prefix.with_name(FROZEN_NAME), partial(write_frozen_graph, policy))
             if loads_only_nn(policy.unity_package) and not why_not_nn(policy.spec):
-                export_nn(policy, self._folder.nn_model(behavior.name))
-                self.nn_models[behavior.name] = self._folder.nn_model(behavior.name)
+                nn_model = self._folder.nn_model(behavior.name)
+                self.nn_models[behavior.name] = pending.rewrite(nn_model, partial(export_nn, policy))
         except (MlAgentsError, OSError) as error:
             raise ExportError(
                 f"{behavior.name} is saved, but could not be exported: {describe_error(error)}"
@@ -135,7 +147,10 @@ def _collecting(failures: list[MlAgentsError]) -> Iterator[None]:
     except (DivergedError, ExportError) as error:
         failures.append(error)
     except (SaveError, OSError) as error:
-        failures.append(SaveError(f"{describe_error(error)} Once the disk can be written to, --resume."))
+        if held.is_the_cause(error):
+            failures.append(_HeldSaveError(f"{describe_error(error)} Have virus scanners skip the folder."))
+        else:
+            failures.append(SaveError(f"{describe_error(error)} Once the disk can be written to, --resume."))
 
 
 def _saves_buffer(behavior: Behavior, at_exit: bool) -> bool:
@@ -152,5 +167,6 @@ def _save_legacy_buffer(behavior: Behavior, folder: Path) -> None:
         and not behavior.has_diverged
         and not (spec.continuous and spec.branches)
     ):
+        contents = trainer.buffer, spec, trainer.numerics.release
         path = folder / legacy_buffer.FILE_NAME
-        legacy_buffer.write_legacy_buffer(path, trainer.buffer, spec, trainer.numerics.release)
+        pending.rewrite(path, lambda target: legacy_buffer.write_legacy_buffer(target, *contents))

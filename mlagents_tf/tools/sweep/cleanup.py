@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from mlagents_tf.core import held, pending
 from mlagents_tf.formats import policy_file
 from mlagents_tf.tools.sweep.seed import LOG_FILE
 from mlagents_tf.tools.sweep.translation import CONFIG_FILE
@@ -20,6 +21,11 @@ _OFFICIAL_FILES = (
 _CHECKPOINT_ENDING = r"-\d+\.(pt|onnx|nn|(ckpt|cptk)\.(index|meta|data-\d+-of-\d+))"
 
 
+def is_link(folder: Path) -> bool:
+    """Or a junction, which is how Windows links a folder without special rights."""
+    return folder.exists() and folder.resolve() != folder.parent.resolve() / folder.name
+
+
 def clear_run(run: Path, remove_own_run: RemoveOwnRun) -> None:
     """Clear a finished seed's folder. It is removed unless the user has files in it."""
     _clear_run(run, run / "run_logs" / LOG_FILE, remove_own_run)
@@ -27,7 +33,7 @@ def clear_run(run: Path, remove_own_run: RemoveOwnRun) -> None:
 
 def clear_working_folder(work: Path, remove_own_run: RemoveOwnRun) -> None:
     """Clear `seed-N.partial`. It is removed unless the user has files in it."""
-    if work.is_symlink():
+    if is_link(work):
         return
     name = work.stem
     for parent in (work / "results", work / "models"):  # Up to 0.16, checkpoints went to models/.
@@ -37,7 +43,7 @@ def clear_working_folder(work: Path, remove_own_run: RemoveOwnRun) -> None:
         if path.is_dir():
             _remove([*_matching(path, _OFFICIAL_FILES), path])
         elif path.suffix in (".csv", ".json"):
-            path.unlink()
+            held.remove(path)
     _remove([*work.glob("player/*"), work / "player", work / "summaries"])
     _remove([*(work / file for file in _SWEEP_FILES), work])
 
@@ -53,7 +59,7 @@ def _clear_run(run: Path, log: Path, remove_own_run: RemoveOwnRun) -> None:
     else:
         _remove_official_behaviors(run, _text(log))
     _remove([*(logs / name for name in _RUN_LOGS), *_matching(logs, r"Player-\d+\.log"), logs])
-    _remove([configuration, run])
+    _remove([*pending.versions(configuration), run])
 
 
 def _remove_official_behaviors(run: Path, log: str) -> None:
@@ -81,4 +87,4 @@ def _remove(paths: Iterable[Path]) -> None:
             with suppress(OSError):
                 path.rmdir()
         else:
-            path.unlink(missing_ok=True)
+            held.remove(path)

@@ -55,7 +55,7 @@ def _train_and_pack(experiment: Experiment, seed: int) -> tuple[SeedOutcome, str
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.platform != "win32":  # Ray's workers block SIGINT, and the trainer would inherit that.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    with tempfile.TemporaryDirectory(prefix="mlagents-tf-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="mlagents-tf-", ignore_cleanup_errors=True) as scratch:
         work = Path(scratch) / "work"
         # Ray cancels a task with a KeyboardInterrupt, which stops the trainer as the event would.
         outcome = train_seed(experiment, seed, work, threading.Event())
@@ -77,7 +77,7 @@ def _train_remotely(
         raise MlAgentsError(f"Ray reports: {str(error).strip().splitlines()[-1]}") from error
     logger.info("Seed %d ran on node %s.", seed, node[:8])
     clear_working_folder(work, remove_own_run)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         archive = Path(scratch) / "work.zip"
         archive.write_bytes(content)
         shutil.unpack_archive(archive, work)

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from mlagents_tf.core import held, pending
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
-from mlagents_tf.tools.sweep.cleanup import RemoveOwnRun, clear_run, clear_working_folder
+from mlagents_tf.core.files import PARTIAL_SUFFIX
+from mlagents_tf.tools.sweep.cleanup import RemoveOwnRun, clear_run, clear_working_folder, is_link
 from mlagents_tf.tools.sweep.experiment import Experiment
 from mlagents_tf.tools.sweep.seed import SeedOutcome, run_name
 
@@ -58,14 +59,15 @@ class Manifest:
         self._write()
 
     def _clear(self, folder: Path, remove_own_run: RemoveOwnRun) -> None:
-        for run in list(folder.glob("seed-*/")):
-            if not _SEED_FOLDER.fullmatch(run.name):  # Such as the user's `seed-1-backup`.
-                continue
+        # Not such as the user's `seed-1-backup`.
+        runs = [run for run in folder.glob("seed-*/") if _SEED_FOLDER.fullmatch(run.name)]
+        held.require_removable(path for run in runs if not is_link(run) for path in run.rglob("*"))
+        for run in runs:
             if run.suffix:
                 clear_working_folder(run, remove_own_run)
                 continue
-            if run.is_symlink():  # The run that it leads to is not this sweep's to delete.
-                run.unlink()
+            if is_link(run):  # The run that it leads to is not this sweep's to delete.
+                held.remove(run)
                 continue
             clear_run(run, remove_own_run)
             if run.exists():
@@ -82,7 +84,8 @@ class Manifest:
 
     def _read(self) -> dict[str, Any]:
         try:
-            content = json.loads(self._path.read_bytes())
+            with held.open_binary(pending.newest(self._path)) as file:
+                content = json.load(file)
             if content["version"] == FORMAT_VERSION and isinstance(content["seeds"], dict):
                 return content
         except (ValueError, KeyError, TypeError):
@@ -94,4 +97,4 @@ class Manifest:
 
     def _write(self) -> None:
         content = self._content | ({"cleared": sorted(self._cleared)} if self._cleared else {})
-        write_text(self._path, json.dumps(content, indent=2) + "\n")
+        pending.rewrite_text(self._path, json.dumps(content, indent=2) + "\n")

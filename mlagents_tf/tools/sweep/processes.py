@@ -1,17 +1,16 @@
 """Child processes that leave nothing behind, and ports for them."""
 
 import contextlib
-import os
 import random
-import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from mlagents_tf.core import held
+from mlagents_tf.core.children import Child
 from mlagents_tf.core.errors import MlAgentsError
 from mlagents_tf.tools.sweep.trainers import child_environment
 
@@ -53,16 +52,14 @@ def _is_free(port: int) -> bool:
 
 def run_child(command: Sequence[str], folder: Path, log: Path, stop: threading.Event) -> int:
     """Its exit status. Once `stop` is set it gets one Ctrl-C, and time to save."""
-    with log.open("ab") as output:
-        # In a group of its own, with its players: the terminal's Ctrl-C must not reach it a second time.
-        child = subprocess.Popen(
+    with held.open_binary(log, "ab") as output:
+        child = Child(
             command,
             cwd=folder,
             env=child_environment(),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
-            start_new_session=True,
         )
     try:
         while child.poll() is None and not stop.wait(_POLL_SECONDS):
@@ -72,16 +69,10 @@ def run_child(command: Sequence[str], folder: Path, log: Path, stop: threading.E
     return child.returncode
 
 
-def _end(child: "subprocess.Popen[bytes]") -> None:
+def _end(child: Child) -> None:
     try:
-        if child.poll() is None and sys.platform != "win32":  # Windows' console sends the Ctrl-C.
-            child.send_signal(signal.SIGINT)
+        child.interrupt()
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_SECONDS_TO_SAVE)
     finally:
-        if sys.platform == "win32":
-            child.kill()
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+        child.kill()

@@ -5,15 +5,17 @@ import dataclasses
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
 
 import filelock
 
-from mlagents_tf.core.errors import InputError, MlAgentsError
+from mlagents_tf.core import held
+from mlagents_tf.core.errors import InputError, MlAgentsError, describe_error
 from mlagents_tf.core.files import PARTIAL_SUFFIX
+from mlagents_tf.core.names import require_usable
 from mlagents_tf.core.stopping import on_stop_signals
 from mlagents_tf.tools.sweep.cleanup import RemoveOwnRun, clear_working_folder
 from mlagents_tf.tools.sweep.experiment import Experiment
@@ -31,9 +33,11 @@ from mlagents_tf.tools.sweep.seed import (
 logger = logging.getLogger(__name__)
 
 _Train = Callable[[Experiment, int, Path, threading.Event], SeedOutcome]
+_Attempt = Future[SeedOutcome | None]
 _Ports = queue.SimpleQueue[int | None]
 _LAST_PORT = 65535
 _LOG_LINES_SHOWN = 5
+_POLL_SECONDS = 0.05
 
 
 class SweepResult(NamedTuple):
@@ -71,7 +75,7 @@ def run_sweep(
                 for seed in due
             }
             try:
-                for attempt in as_completed(attempts):
+                for attempt in _as_completed(attempts):
                     if (outcome := attempt.result()) is not None:
                         manifest.record(attempts[attempt], outcome)
                         (failed if outcome.failure else finished).append(attempts[attempt])
@@ -79,6 +83,14 @@ def run_sweep(
                 stop.set()
                 raise
         return SweepResult(sorted(finished), sorted(failed), stop.is_set())
+
+
+def _as_completed(attempts: Iterable[_Attempt]) -> Iterator[_Attempt]:
+    """In short waits: on Windows no signal's handler runs during one."""
+    running = set(attempts)
+    while running:
+        done, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+        yield from done
 
 
 def _base_ports(experiment: Experiment, jobs: int) -> _Ports:
@@ -116,9 +128,9 @@ def _attempt(
         outcome = train(dataclasses.replace(experiment, base_port=port), seed, work, stop)
         if outcome.failure is None:
             move_into(run_folder(work, seed), folder / run_name(seed))
-            clear_working_folder(work, remove_own_run)
+            _clear_after_finishing(work, remove_own_run)
     except (MlAgentsError, OSError) as error:
-        outcome = SeedOutcome(str(error))
+        outcome = SeedOutcome(describe_error(error))
     finally:
         ports.put(port)
     if outcome.failure is None:
@@ -130,6 +142,15 @@ def _attempt(
     return outcome
 
 
+def _clear_after_finishing(work: Path, remove_own_run: RemoveOwnRun) -> None:
+    try:
+        clear_working_folder(work, remove_own_run)
+    except (InputError, OSError) as error:
+        if not held.is_the_cause(error):
+            raise
+        logger.warning("Another program holds a file in %s. The run was copied, so delete that folder.", work)
+
+
 def _log_ending(log: Path) -> str:
     if not log.exists():
         return ""
@@ -139,6 +160,7 @@ def _log_ending(log: Path) -> str:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
+    require_usable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)

@@ -1,23 +1,28 @@
 """Train one seed in a working folder, and tell whether it really finished."""
 
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from mlagents_tf.core import held
 from mlagents_tf.core.errors import PlayerError
-from mlagents_tf.core.files import write_text
+from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
 from mlagents_tf.tools.sweep.experiment import Experiment, is_built_in
 from mlagents_tf.tools.sweep.processes import free_ports, run_child, wait_for_ports
-from mlagents_tf.tools.sweep.trainers import OfficialTrainer
+from mlagents_tf.tools.sweep.trainers import OfficialTrainer, child_environment
 from mlagents_tf.tools.sweep.translation import CONFIG_FILE
 
 LOG_FILE = "trainer.log"
 _OURS = (sys.executable, "-m", "mlagents_tf")
+_EXE = re.compile(r"\.exe$", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"-(\d+)\.(ckpt\.index|pt)$")
 
 
@@ -41,13 +46,23 @@ def can_resume(experiment: Experiment, seed: int, work: Path) -> bool:
 
 
 def move_into(source: Path, target: Path) -> None:
-    """Rename a folder. If `target` exists, because the user has files in it, merge the two."""
-    if not target.is_dir():
-        source.replace(target)
+    """Rename a folder. If `target` exists, because the user has files in it, merge the two.
+
+    What another program holds is copied. On Windows one open file, as in TensorBoard, pins all its folders.
+    """
+    if target.is_dir():
+        for path in list(source.iterdir()):
+            move_into(path, target / path.name)
+        with suppress(OSError):
+            source.rmdir()
         return
-    for path in list(source.iterdir()):
-        move_into(path, target / path.name)
-    source.rmdir()
+    try:
+        held.replace(source, target)
+    except held.HeldError:
+        with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent, True) as scratch:
+            copy = Path(scratch, target.name)
+            (shutil.copytree if source.is_dir() else shutil.copy2)(source, copy)
+            held.replace(copy, target)
 
 
 def train_seed(experiment: Experiment, seed: int, work: Path, stop: threading.Event) -> SeedOutcome:
@@ -69,7 +84,7 @@ def train_seed(experiment: Experiment, seed: int, work: Path, stop: threading.Ev
     if failure is None:
         (run / "run_logs").mkdir(exist_ok=True)
         for name in (*experiment.files, LOG_FILE):
-            (work / name).replace(run / "run_logs" / name)
+            move_into(work / name, run / "run_logs" / name)
     return SeedOutcome(failure, time.monotonic() - started)
 
 
@@ -79,7 +94,8 @@ def _command(experiment: Experiment, seed: int, work: Path, resume: bool, port: 
         program = [*_OURS, "train", CONFIG_FILE, "--results-dir=results", *(["--resume"] if resume else [])]
     else:
         program = [*experiment.trainer.command, CONFIG_FILE]
-        env = _launcher(env, experiment.trainer, work) if is_built_in(env) else env
+        # They know the ending `.exe` only in lower case.
+        env = _launcher(env, experiment.trainer, work) if is_built_in(env) else _EXE.sub(".exe", env)
     options = {"env": env, "run-id": run_name(seed), "seed": seed, "base-port": port}
     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
     return [*program, *words, *experiment.flags]
@@ -95,7 +111,9 @@ def _launcher(env: str, trainer: OfficialTrainer, work: Path) -> str:
         "--protocol",
         trainer.protocol,
     ]
-    answer = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    answer = subprocess.run(
+        command, capture_output=True, env=child_environment(), encoding="utf-8", errors="replace"
+    )
     if answer.returncode:
         raise PlayerError(f"no player could be made for {env}: {answer.stderr.strip()}")
     # Relative, because the official trainers cut `.app` and `.exe` out of any part of the path.

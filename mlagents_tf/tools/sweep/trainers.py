@@ -4,12 +4,13 @@ import argparse
 import logging
 import os
 import re
-import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlagents_tf.core.commands import for_popen, split_command
 from mlagents_tf.core.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -63,20 +64,19 @@ def child_environment() -> dict[str, str]:
     """Importing TensorFlow 2 sets TF2_BEHAVIOR, which breaks the LSTM of a child on TensorFlow 1."""
     inherited = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
     # onnxruntime reports to its maker unless told before it loads.
-    return {"ORT_DISABLE_TELEMETRY": "1"} | inherited | {"PYTHONUNBUFFERED": "1"}
+    defaults = {"ORT_DISABLE_TELEMETRY": "1"}
+    # Its config and its log are UTF-8, whatever the system's code page.
+    return defaults | inherited | {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8"}
 
 
 def find_trainer(program: str | None) -> OfficialTrainer | None:
     """From the value of `--trainer`: a program, with any flags of its own. None stands for this trainer."""
     if program is None:
         return None
-    try:
-        name, *flags = [program] if shutil.which(program) else shlex.split(program)
-    except ValueError:
-        name, flags = program, []
-    if Path(name).stem == "mlagents-tf":
+    name, *flags = _words(program)
+    if Path(name).stem.lower() == "mlagents-tf":
         return None
-    found = shutil.which(Path(name).expanduser() if name.startswith("~") else name)
+    found = _find_program(name)
     if found is None:
         raise InputError(f"--trainer {program} is not a program. Give the path of an `mlagents-learn`.")
     command = (str(Path(found).absolute()), *flags)
@@ -84,6 +84,26 @@ def find_trainer(program: str | None) -> OfficialTrainer | None:
     if trainer.release < (0, 15):
         raise InputError(f"--trainer {program} is ML-Agents {trainer.version}. Use 0.15 or later.")
     return trainer
+
+
+def _words(program: str) -> list[str]:
+    """A path with spaces needs no quotes, as long as only flags follow it."""
+    path, dash, flags = program.partition(" -")
+    try:
+        if _find_program(program):
+            return [program]
+        if _find_program(path.strip()):
+            return [path.strip(), *split_command(dash + flags)]
+        return split_command(program) or [program]
+    except ValueError:
+        return [program]
+
+
+def _find_program(name: str) -> str | None:
+    """Before Python 3.12, `which` tries Windows' endings only on a name without a folder."""
+    name = os.path.expanduser(name)  # noqa: PTH111  `Path` would drop the `./` of `./wrapper`.
+    endings = os.environ.get("PATHEXT", "").lower().split(";") if sys.platform == "win32" else []
+    return next(filter(None, (shutil.which(name + ending) for ending in (*endings, ""))), None)
 
 
 def _installed_version(program: Path) -> str | None:
@@ -98,7 +118,7 @@ def _installed_version(program: Path) -> str | None:
 def _version_from_help(command: tuple[str, ...]) -> str:
     try:
         answer = subprocess.run(
-            [*command, "--help"],
+            for_popen([*command, "--help"]),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=child_environment(),

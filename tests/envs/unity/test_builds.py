@@ -1,29 +1,20 @@
 """Real processes: launching, several at once, faults, signals, and leaving nothing behind."""
 
 import os
-import shlex
-import signal
-import subprocess
 import sys
-import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mlagents_tf.config.schema import EngineSettings
 from mlagents_tf.core.errors import BadDataError, InputError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT, Sampler
+from mlagents_tf.envs.unity.player.launcher import program_path
 from mlagents_tf.envs.unity.transport.builds import find_executable
 from tests.envs.unity.players import free_ports, make_player
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="launchers are written for Linux here")
-
-
-def script(path, body, mode=0o755):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(mode)
-    return str(path)
+from tests.marks import posix_only
+from tests.programs import eventually, is_gone, started, write_program
 
 
 def play(environment, count):
@@ -38,20 +29,6 @@ def players_in(report):
     return [int(each) >> PLAYER_SHIFT for steps in report.steps.values() for each in steps.agent_id]
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 @pytest.mark.parametrize(
     ("platform", "file", "given"),
     [
@@ -61,11 +38,18 @@ def is_gone(pid):
         ("linux", "Build/Game.x86_64", "Build"),
         ("darwin", "Game.app/Contents/MacOS/Other", "Game.app"),
         ("win32", "Game/Zoo.exe", "Game"),
+        ("win32", "Game/Zoo.EXE", "Game"),
+        ("win32", "Zoo.exe", "Zoo.X86_64"),
+        ("win32", "Zoo.EXE", "Zoo.EXE"),
+        ("win32", "v1.2.exe", "v1.2"),
+        ("win32", "Zoo.Bat", "Zoo.Bat"),
+        ("linux", "Zoo.x86_64", "Zoo.EXE"),
     ],
 )
 def test_a_build_is_found(tmp_path, platform, file, given):
-    script(tmp_path / "Game/UnityCrashHandler64.exe", "")
-    script(tmp_path / file, "")
+    for path in (tmp_path / "Game/UnityCrashHandler64.exe", tmp_path / file):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o755)
 
     assert find_executable(str(tmp_path / given), platform) == tmp_path / file
 
@@ -73,24 +57,30 @@ def test_a_build_is_found(tmp_path, platform, file, given):
 def test_builds_that_cannot_run_each_get_their_own_message(tmp_path, launch):
     with pytest.raises(InputError, match=r"no Unity build at .*Game"):
         launch(str(tmp_path / "Game"))
-    with pytest.raises(InputError, match=r"not executable.*chmod"):
-        launch(script(tmp_path / "Game.x86_64", "", 0o644))
-    Path(script(tmp_path / "Game.x86_64", "")).write_bytes(b"MZ\0\0")
+    write_program(tmp_path / "Game", "").write_bytes(b"\0 for no system")
     with pytest.raises(InputError, match="cannot be started"):
         launch(str(tmp_path / "Game"))
     with pytest.raises(InputError, match="only one editor"):
         launch(None, num_envs=2)
 
 
+@posix_only("permission to execute")
+def test_a_build_without_permission_says_how_to_give_it(tmp_path, launch):
+    write_program(tmp_path / "Game", "").chmod(0o644)
+
+    with pytest.raises(InputError, match=r"not executable.*chmod"):
+        launch(str(tmp_path / "Game"))
+
+
 def test_a_build_gets_its_arguments_and_is_not_restarted_if_it_never_connects(tmp_path, launch):
-    port, logs = free_ports(), tmp_path / "logs"
-    build = script(tmp_path / "Game.x86_64", 'printf "%s\\n" "$@"; exit 3')
-    environment = launch(build, base_port=port, env_args=("a $b",), engine=EngineSettings(no_graphics=True))
+    port, logs, text = free_ports(), tmp_path / "logs", 'a $b & "%c%" d\\'
+    build = str(write_program(tmp_path / "Game", "import sys; print(*sys.argv[1:], sep='\\n'); sys.exit(3)"))
+    environment = launch(build, base_port=port, env_args=(text,), engine=EngineSettings(no_graphics=True))
 
     with pytest.raises(PlayerError, match=r"exited with status 3 before it connected.*Player-0\.log.*\.out"):
         environment.reset()
     flags = f"-nographics -batchmode --mlagents-port {port} --port {port} -logFile".split()
-    assert (logs / "Player-0.out").read_text().splitlines() == [*flags, str(logs / "Player-0.log"), "a $b"]
+    assert (logs / "Player-0.out").read_text().splitlines() == [*flags, str(logs / "Player-0.log"), text]
 
 
 def test_several_players_step_together_and_a_seed_gives_one_run(tmp_path, launch):
@@ -134,7 +124,7 @@ def test_a_failed_player_is_replaced_and_told_the_parameters_again(tmp_path, lau
     report = environment.receive()
 
     assert (report.lost_players, players_in(report)) == ((0,), [1])
-    assert f"Player 0 (Recall.x86_64) {said}" in caplog.text
+    assert f"Player 0 ({program_path(Path(build)).name}) {said}" in caplog.text
     assert "Parameter delay: constant [9.0]" in (tmp_path / "logs/Player-0.log").read_text()
     assert f": {fault}." in (tmp_path / "logs/Player-0-prev.log").read_text()
 
@@ -158,7 +148,7 @@ def test_a_resized_observation_stops_the_run(tmp_path, launch):
 
 
 TRAINER = """
-import signal, sys
+import os, signal, sys
 from mlagents_tf.config.schema import EnvSettings
 from mlagents_tf.envs.make import make_env
 
@@ -167,7 +157,7 @@ environment = make_env(sys.argv[1], settings=EnvSettings(base_port=int(sys.argv[
 try:
     environment.reset()
     environment.send({})
-    print("waiting", flush=True)
+    print(os.getpid(), flush=True)
     environment.receive()
 except KeyboardInterrupt:
     environment.close()
@@ -176,29 +166,41 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_neither_a_hung_player_nor_its_launchers_children_outlive_the_trainer(tmp_path, ending):
-    player = shlex.quote(make_player(tmp_path, "reach", "--hang-after", 20) + ".x86_64")
-    pids = tmp_path / "pids"
-    body = f'sleep 300 & other=$!\n{player} "$@" &\necho $$ $other $! > {shlex.quote(str(pids))}\nwait'
-    command = [sys.executable, "-c", TRAINER, script(tmp_path / "Wrapper", body), str(free_ports())]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as trainer:
-        assert trainer.stdout.readline() == "waiting\n"
-        started = [int(pid) for pid in pids.read_text().split()]
-        assert len(started) == 3 and not any(map(is_gone, started))
-        assert os.getpgid(started[0]) != os.getpgid(trainer.pid)
-        trainer.send_signal(ending)
+def wrapper(folder, *switches):
+    """A build that starts a player and another process, and notes their ids and the player's exit status."""
+    player = program_path(Path(make_player(folder, "reach", *switches)))
+    source = f"""
+import os, pathlib, subprocess, sys
+other = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+player = subprocess.Popen([{str(player)!a}, *sys.argv[1:]])
+pathlib.Path(sys.argv[0]).with_name("pids").write_text(f"{{os.getpid()}} {{other.pid}} {{player.pid}}")
+pathlib.Path(sys.argv[0]).with_name("status").write_text(str(player.wait()))
+"""
+    return str(write_program(folder / "Wrapper", source))
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_neither_a_hung_player_nor_its_launchers_children_outlive_the_trainer(tmp_path, is_killed):
+    command = [sys.executable, "-c", TRAINER, wrapper(tmp_path, "--hang-after", 20), str(free_ports())]
+    with started(command) as trainer:
+        own = int(trainer.stdout.readline())
+        pids = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
+        assert len(pids) == 3 and not any(map(is_gone, pids))
+        assert sys.platform == "win32" or os.getpgid(pids[0]) != os.getpgid(own)
+        if is_killed:
+            psutil.Process(own).kill()  # It alone, as the Task Manager would.
+        else:
+            trainer.interrupt()
         output = trainer.communicate(timeout=30)
 
-    assert eventually(lambda: all(map(is_gone, started)))
-    assert output == ("closed\n" if ending == signal.SIGINT else "", "")
+        assert eventually(lambda: all(map(is_gone, pids)))
+    assert output == ("" if is_killed else "closed\n", "")
 
 
 def test_a_player_is_told_to_stop_and_gets_time_to_finish(tmp_path, launch):
-    player, status = shlex.quote(make_player(tmp_path) + ".x86_64"), tmp_path / "status"
-    environment = launch(script(tmp_path / "Wrapper", f'{player} "$@"; echo $? > {shlex.quote(str(status))}'))
+    environment = launch(wrapper(tmp_path))
     play(environment, 2)
 
     environment.close()
 
-    assert status.read_text() == "0\n"
+    assert (tmp_path / "status").read_text() == "0"

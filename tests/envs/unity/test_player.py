@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from mlagents_tf.cli.main import main
 from mlagents_tf.core.types import Actions, Sampler, pixels
 from mlagents_tf.envs.make import make_env
+from mlagents_tf.envs.unity.player.launcher import program_path
 from tests.envs.unity.players import free_ports, make_player, read_episodes
 
 
@@ -171,7 +173,7 @@ def test_the_command_refuses_before_it_writes(tmp_path, capsys, arguments, probl
 def test_a_player_without_a_trainer_says_so(tmp_path):
     port = free_ports()
     command = [
-        f"{make_player(tmp_path)}.x86_64",
+        program_path(Path(make_player(tmp_path))),
         "--mlagents-port",
         str(port),
         "-batchmode",

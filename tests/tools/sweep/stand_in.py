@@ -15,19 +15,17 @@ from pathlib import Path
 
 def install(folder, era="1.1.0", **seeds):
     """As a virtual environment holds it. `seeds` are as `seed_2="crash"`."""
+    from tests.programs import write_program  # The copy that runs needs none of the tests.
+
     (folder / f"lib/python3/site-packages/mlagents-{era}.dist-info").mkdir(parents=True, exist_ok=True)
-    program = folder / "bin" / "mlagents-learn"
-    program.parent.mkdir(exist_ok=True)
-    program.write_text(f"#!{sys.executable}\n{Path(__file__).read_text()}")
-    program.chmod(0o755)
+    program = write_program(folder / "bin" / "mlagents-learn", Path(__file__).read_text())
     (folder / "bin" / "plan.json").write_text(json.dumps({"era": era, **seeds}))
     return program
 
 
 def launches(program):
     """What each launch recorded, oldest first."""
-    record = program.with_name("launches.jsonl")
-    return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
+    return [json.loads(path.read_text()) for path in sorted(program.parent.glob("launch-*.json"))]
 
 
 def await_launches(program, count, sweep):
@@ -37,9 +35,9 @@ def await_launches(program, count, sweep):
 
 def survivors(program):
     """Those of its processes and players that still run."""
-    pids = ",".join(str(pid) for launch in launches(program) for pid in launch["pids"])
-    listing = subprocess.run(["ps", "-o", "stat=,pid=", "-p", pids], capture_output=True, text=True).stdout
-    return [line for line in listing.splitlines() if not line.strip().startswith("Z")]
+    from tests.programs import is_gone
+
+    return [pid for launch in launches(program) for pid in launch["pids"] if not is_gone(pid)]
 
 
 def _save(era, run_id, step):
@@ -58,16 +56,18 @@ def _main():
     for flag in ("config", "--seed", "--run-id", "--base-port", "--env"):
         parser.add_argument(flag)
     given, rest = parser.parse_known_args()
-    program = Path(__file__)
+    program = Path(sys.argv[0])
     plan = json.loads(program.with_name("plan.json").read_text())
     action = plan.get(f"seed_{given.seed}")
     record = {**vars(given), "rest": rest, "text": Path(given.config).read_text(), "folder": str(Path.cwd())}
     record |= {"pids": [os.getpid()], "tf2": os.environ.get("TF2_BEHAVIOR")}
     if action == "wait":
         signal.signal(signal.SIGINT, lambda *_: sys.exit(_save(plan["era"], given.run_id, 5)))
-        record["pids"].append(subprocess.Popen(["sleep", "300"]).pid)  # A player that is never closed.
-    with program.with_name("launches.jsonl").open("a") as file:
-        print(json.dumps(record), file=file)
+        deaf = "import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(300)"
+        record["pids"].append(subprocess.Popen([sys.executable, "-c", deaf]).pid)  # A player, never closed.
+    note = program.with_name(f"launch-{time.time_ns()}-{os.getpid()}")
+    note.write_text(json.dumps(record))
+    note.rename(note.with_suffix(".json"))
     if action == "crash":
         sys.exit("out of cheese")
     deadline = time.monotonic() + 90

@@ -1,6 +1,5 @@
 import os
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -11,8 +10,10 @@ import pytest
 
 from mlagents_tf.cli.sweep import remove_own_run
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.tools.sweep.cluster import connect
+from tests.programs import started
 from tests.tools.sweep import stand_in
+
+pytest.importorskip("ray")
 
 
 @pytest.fixture
@@ -41,12 +42,12 @@ def test_seeds_spread_over_two_nodes_come_back_and_stop_on_ctrl_c(tmp_path, clus
     command = [sys.executable, "-m", "mlagents_tf", "sweep", "config.yaml", "--env", "build", "--run-id", "a"]
     command += ["--trainer", str(trainer), "--seeds", "1-4", "--jobs", "2", "--ray", address]
 
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as sweep:
+    with started(command, cwd=tmp_path, env=environment) as sweep:
         log = ""
         while "Seed 3 failed" not in log and (line := sweep.stderr.readline()):
             log += line
         stand_in.await_launches(trainer, 4, sweep)
-        sweep.send_signal(signal.SIGINT)
+        sweep.interrupt()
         log += sweep.communicate()[1]
 
     folder = tmp_path / "results" / "a"
@@ -61,6 +62,8 @@ def test_seeds_spread_over_two_nodes_come_back_and_stop_on_ctrl_c(tmp_path, clus
 
 
 def test_an_address_with_no_cluster_is_bad_input():
+    from mlagents_tf.tools.sweep.cluster import connect
+
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with (

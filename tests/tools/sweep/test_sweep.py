@@ -1,17 +1,21 @@
 import json
 import shutil
-import signal
-import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
 from mlagents_tf import compare_runs
 from mlagents_tf.cli.main import main
 from mlagents_tf.tools.sweep import seed
+from mlagents_tf.tools.sweep.processes import run_child
 from mlagents_tf.tools.sweep.trainers import find_trainer
+from tests.holding import holding
+from tests.marks import posix_only
+from tests.programs import eventually, started, write_program
 from tests.tools.sweep import stand_in
 
 FOLDER = Path("results/a")
@@ -171,6 +175,38 @@ def test_force_deletes_only_what_was_written_and_the_seeds_train_again(install, 
     assert files() > mine | {"seed-1/Reach/x.tfevents"}
 
 
+def test_force_deletes_no_seed_while_a_file_of_one_is_held(install, caplog):
+    main(arguments(install(), "--seeds", "1-2"))
+    before = files()
+
+    with holding(FOLDER / "seed-2/Reach/x.tfevents"):
+        assert main(arguments(install(), "--force")) == 2
+
+    assert files() == before and "deleted nothing" in caplog.text
+
+
+def test_a_seed_finishes_while_tensorboard_holds_its_events(install, monkeypatch):
+    def run_and_hold(command, folder, *rest):
+        status = run_child(command, folder, *rest)
+        stack.enter_context(holding(*folder.glob("**/x.tfevents")))
+        return status
+
+    monkeypatch.setattr(seed, "run_child", run_and_hold)
+    with ExitStack() as stack:
+        assert main(arguments(install(), "--seeds", "1")) == 0
+
+    assert files() > {"seed-1/Reach/x.tfevents", "seed-1/Reach/Reach-100.pt"}
+
+
+@pytest.mark.parametrize("form", ["{}", "{} --cpu", '"{}" --cpu'])
+def test_a_trainers_path_needs_neither_quotes_nor_its_ending(install, form):
+    program = install()
+
+    found = find_trainer(form.format(program.with_suffix("")))
+
+    assert (Path(found.command[0]), *found.command[1:]) == (program, *form.split()[1:])
+
+
 def test_overrides_and_flags_reach_the_trainer(install):
     trainer = install()
     flags = ["--seeds", "1", "--set", "tau=0.5", "--num-envs", "2", "--env-args", "--name", "a b; 走"]
@@ -233,24 +269,37 @@ def test_bad_seeds_are_refused(capsys, seeds):
     ("flags", "release"), [("--load --train", (0, 15)), ("--resume --timeout-wait", (1, 0))]
 )
 def test_a_wrapper_script_is_known_by_its_help(flags, release):
-    Path("wrapper").write_text(f"#!/bin/sh\necho usage: {flags}\n")
-    Path("wrapper").chmod(0o755)
+    write_program(Path("wrapper"), f"print('usage: {flags}')")
 
     assert find_trainer("./wrapper --cpu").release == release
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_lets_the_trainer_save_and_leaves_no_process(install, number):
+@pytest.mark.parametrize(
+    "way", ["interrupt", pytest.param("terminate", marks=posix_only("SIGTERM from another process"))]
+)
+def test_a_signal_lets_the_trainer_save_starts_no_other_seed_and_leaves_no_process(install, way):
     trainer = install(seed_2="wait")
-    with subprocess.Popen([sys.executable, "-m", "mlagents_tf", *arguments(trainer)]) as sweep:
+    with started([sys.executable, "-m", "mlagents_tf", *arguments(trainer)]) as sweep:
         stand_in.await_launches(trainer, 2, sweep)
         second_sweep = main(arguments(trainer))
-        sweep.send_signal(number)
+        getattr(sweep, way)()
+        sweep.communicate()
 
+        assert eventually(lambda: not stand_in.survivors(trainer))
     assert (sweep.returncode, second_sweep) == (0, 2)
-    assert contents() == ["seed-1", "seed-2.partial"]
+    assert contents() == ["seed-1", "seed-2.partial"] and seeds_run(trainer) == [1, 2]
     assert list(FOLDER.glob("seed-2.partial/**/Reach-5.pt"))
-    assert stand_in.survivors(trainer) == []
+
+
+def test_a_killed_sweep_leaves_no_process(install):
+    trainer = install(seed_1="wait")
+    program = "import os; from mlagents_tf.cli.main import main; print(os.getpid(), flush=True); main()"
+    with started([sys.executable, "-c", program, *arguments(trainer)]) as sweep:
+        stand_in.await_launches(trainer, 1, sweep)
+        assert len(stand_in.survivors(trainer)) == 2
+        psutil.Process(int(sweep.stdout.readline())).kill()
+
+        assert eventually(lambda: not stand_in.survivors(trainer))
 
 
 @pytest.mark.slow

@@ -5,11 +5,13 @@ import logging
 import math
 import os
 import signal
+import sys
 import time
 
 from mlagents_tf.envs.unity.wire.messages import Message, Observation
 
 _FAULTS = ("hang", "crash", "quit", "nan_obs", "nan_reward", "resize_obs")
+_ACCESS_VIOLATION = 0xC0000005 - 2**32
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +46,18 @@ class Faults:
         if name == "hang":
             time.sleep(self._options.hang_seconds)
         elif name == "crash":
-            os.kill(os.getpid(), signal.SIGKILL)
+            _crash()
         elif name == "nan_reward":
             info.reward = math.nan
         else:
             _spoil_observation(info, resize=name == "resize_obs")
+
+
+def _crash() -> None:
+    if sys.platform == "win32":
+        os.kill(os.getpid(), _ACCESS_VIOLATION)  # There the number becomes the exit status.
+    else:
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _spoil_observation(info: Message, resize: bool) -> None:

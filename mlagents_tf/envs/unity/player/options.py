@@ -57,7 +57,7 @@ _GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         },
     },
     "faults (N counts agents' decisions)": {
-        "crash-after": _after("die by SIGKILL"),
+        "crash-after": _after("die at once, as in a crash"),
         "quit-after": _after("say goodbye and exit"),
         "hang-after": _after("go silent for --hang-seconds"),
         "hang-seconds": {"type": _number(float, 0, 1e6), "default": 3600.0, "metavar": "S"},

@@ -1,23 +1,29 @@
 """Finding a Unity build, starting it, and making sure that it ends."""
 
+import logging
 import os
 import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from mlagents_tf.core.errors import InputError
+from mlagents_tf.core import held
+from mlagents_tf.core.children import Child
+from mlagents_tf.core.commands import BATCH_SUFFIXES
+from mlagents_tf.core.errors import InputError, describe_error
 
 _SUFFIXES = (".x86_64", ".x86", ".app", ".exe")
-_GUARD = "trap '' HUP INT TERM; read line; kill -s KILL 0"
-"""Leads the player's process group, and kills it when the trainer's end of a pipe closes, for any reason."""
+_WINDOWS_EXCEPTIONS = range(0xC0000000, 0xD0000000)
+
+logger = logging.getLogger(__name__)
 
 
 def find_executable(name: str, platform: str = sys.platform) -> Path:
     """The program of the build `name`, which may be given with any system's suffix or with none."""
     given = Path(name).expanduser().absolute()
-    stem = given.with_suffix("") if given.suffix in _SUFFIXES else given
+    stem = given.with_suffix("") if given.suffix.lower() in _SUFFIXES else given
     candidates = _candidates(given, stem, platform)
     found = next((path for path in candidates if path.is_file()), None)
     if found is None:
@@ -35,11 +41,11 @@ def _candidates(given: Path, stem: Path, platform: str) -> list[Path]:
         folder = Path(f"{stem}.app") / "Contents" / "MacOS"
         return [folder / stem.name, *sorted(folder.glob("[!.]*")), given]
     if platform == "win32":
-        inside = [
-            path for path in sorted(stem.glob("*.exe")) if not path.name.startswith("UnityCrashHandler")
-        ]
-        return [Path(f"{stem}.exe"), *inside]
-    exact = [given] if given.suffix in _SUFFIXES[:2] else []
+        exact = [given] if given.suffix.lower() in (".exe", *BATCH_SUFFIXES) else []
+        programs = sorted(stem.glob("*.[eE][xX][eE]"))
+        inside = [path for path in programs if not path.name.lower().startswith("unitycrashhandler")]
+        return [*exact, Path(f"{stem}.exe"), *inside]
+    exact = [given] if given.suffix.lower() in _SUFFIXES[:2] else []
     return [*exact, Path(f"{stem}.x86_64"), Path(f"{stem}.x86"), stem, *sorted(stem.glob("*.x86_64"))]
 
 
@@ -61,30 +67,19 @@ def named_log(arguments: tuple[str, ...]) -> str | None:
 
 
 class BuildProcess:
-    """A running build, in a process group of its own so that Ctrl-C reaches only the trainer."""
+    """A running build. Ctrl-C reaches only the trainer."""
 
     def __init__(self, executable: Path, arguments: list[str], output: Path | None) -> None:
-        self._guard = None
-        if os.name == "posix":
-            self._guard = subprocess.Popen(
-                ["/bin/sh", "-c", _GUARD],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                process_group=0,
-            )
         try:
             with ExitStack() as stack:
-                self._process = subprocess.Popen(
+                self._process = Child(
                     [executable, *arguments],
                     stdin=subprocess.DEVNULL,
-                    stdout=stack.enter_context(output.open("ab")) if output else subprocess.DEVNULL,
+                    stdout=stack.enter_context(_opened(output)) if output else subprocess.DEVNULL,
                     stderr=subprocess.STDOUT,
                     env=_without_proxy_for_loopback(),
-                    process_group=self._guard.pid if self._guard else None,
                 )
         except OSError as error:
-            self._kill_group()
             raise InputError(
                 f"The build {executable} cannot be started: {error}. Was it made for this system?"
             ) from None
@@ -98,20 +93,21 @@ class BuildProcess:
             return None
         if status < 0:
             return f"crashed (signal {-status}: {signal.strsignal(-status)})"
+        if status in _WINDOWS_EXCEPTIONS:
+            return f"crashed (exception 0x{status:X})"
         return f"exited with status {status}"
 
     def kill(self) -> None:
         """End it, and whatever it started. Safe to call twice."""
-        self._kill_group()
         self._process.kill()
-        self._process.wait()
 
-    def _kill_group(self) -> None:
-        guard, self._guard = self._guard, None
-        if guard is not None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(guard.pid, signal.SIGKILL)  # Not yet reaped, so the number is still ours.
-            guard.communicate()
+
+def _opened(output: Path) -> BinaryIO:
+    try:
+        return held.open_binary(output, "ab")
+    except held.HeldError as error:
+        logger.warning("%s What the build prints is not kept.", describe_error(error))
+        return Path(os.devnull).open("ab")
 
 
 def _without_proxy_for_loopback() -> dict[str, str]:
