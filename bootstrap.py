@@ -20,7 +20,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / os.environ.get("VENV", ".venv")
 BIN = VENV / ("Scripts" if sys.platform == "win32" else "bin")
-PYTHON = BIN / ("python.exe" if sys.platform == "win32" else "python")
+_ENDING = ".exe" if sys.platform == "win32" else ""
+PYTHON = BIN / f"python{_ENDING}"
 
 _PYTEST = "python -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m"
 _TRAIN = "train configs/recall-sac.yaml --env task:recall --run-id quickstart --seed 1 --force"
@@ -87,7 +88,7 @@ def main() -> int:
     target, commands = JOBS[job]
     install(target)
     for program, *words in map(shlex.split, commands):
-        if status := run(BIN / program, *words, *arguments):
+        if status := run(BIN / f"{program}{_ENDING}", *words, *arguments):
             return status
     return 0
 

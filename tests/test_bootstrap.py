@@ -14,7 +14,7 @@ def job(tmp_path, monkeypatch):
 
     def job(name, failing=None):
         def run(*command):
-            started.append(command[command.index("-m") + 1] if "-m" in command else command[0].name)
+            started.append(command[command.index("-m") + 1] if "-m" in command else command[0].stem)
             if started[-1] == "venv":
                 bootstrap.BIN.mkdir(parents=True)
                 for program in ("python", "pip"):

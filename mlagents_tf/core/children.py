@@ -20,6 +20,8 @@ if sys.platform == "win32":
     import win32con
     import win32job
 
+    _START_SECONDS = 2
+    """A Ctrl-C is lost while the console opens, or while only a launcher such as pip's runs on it."""
     _EXIT_SECONDS = 5
     _SEND_CTRL_C = """
 import ctypes, sys
@@ -36,6 +38,7 @@ if kernel.AttachConsole(int(sys.argv[1])):
 
         def __init__(self) -> None:
             self._job = win32job.CreateJobObject(None, "")
+            self._listens_at = time.monotonic() + _START_SECONDS
             kind = win32job.JobObjectExtendedLimitInformation
             limits = win32job.QueryInformationJobObject(self._job, kind)
             limits["BasicLimitInformation"]["LimitFlags"] = win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
@@ -50,6 +53,7 @@ if kernel.AttachConsole(int(sys.argv[1])):
             psutil.Process(pid).resume()
 
         def interrupt(self, pid: int) -> None:
+            time.sleep(max(self._listens_at - time.monotonic(), 0))
             command = [sys.executable, "-I", "-S", "-c", _SEND_CTRL_C, str(pid)]
             nothing = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             subprocess.call(command, creationflags=win32con.CREATE_NO_WINDOW, **nothing)

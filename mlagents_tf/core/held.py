@@ -94,6 +94,6 @@ def require_removable(paths: Iterable[Path]) -> None:
             replace(path, path)
     except HeldError as error:
         raise InputError(
-            f"--force cannot delete {error.filename}, so it has deleted nothing. {_REASON}. "
+            f"Could not delete {error.filename}, and so deleted nothing. {_REASON}. "
             "Close that program, such as TensorBoard or an editor, or pass another --run-id."
         ) from error

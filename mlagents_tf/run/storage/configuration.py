@@ -12,8 +12,8 @@ from mlagents_tf.config.dump import as_yaml, dump_behavior, dump_config
 from mlagents_tf.config.load import load_config
 from mlagents_tf.config.readers.overrides import PARAMETERS
 from mlagents_tf.config.schema import Config, Section
-from mlagents_tf.core import pending
-from mlagents_tf.core.errors import InputError
+from mlagents_tf.core import held, pending
+from mlagents_tf.core.errors import InputError, describe_error
 from mlagents_tf.run.storage.folder import CONFIGURATION_HEADER, RunFolder
 
 _PLAYER_BLOCKS = ("env_settings", "engine_settings")
@@ -25,6 +25,7 @@ def own_configuration(path: Path, given: Config) -> Config:
     """The config at `path`, under the overrides, flags and curricula of `given`, which came from no file."""
     if not path.exists():
         logger.warning("There is no %s and no config was given, so the default settings are used.", path)
+    held.require_readable(path)
     own = load_config(path if path.exists() else None, overrides=given.overrides)
     place = given.checkpoint_settings  # The folder may have been moved or renamed.
     if not place.initialize_from and not place.inference:
@@ -62,10 +63,11 @@ class ConfigurationFile:
         loader = logging.getLogger(load_config.__module__)
         was_disabled, loader.disabled = loader.disabled, True  # Its warnings are not about this launch.
         try:
+            held.require_readable(path)
             self._recorded = load_config(path)
-        except InputError as error:
+        except (InputError, held.HeldError) as error:
             if self._resume:
-                logger.warning("Cannot tell which settings this resume changes. %s", error)
+                logger.warning("Cannot tell which settings this resume changes. %s", describe_error(error))
             return
         finally:
             loader.disabled = was_disabled
