@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
 from types import ModuleType
 
 from mlagents_tf.core.environ import temporary_default
@@ -68,6 +69,7 @@ def shared_compilations() -> Iterator[None]:
     """Trainers started within compile each update once among them. XLA keys its cache by the computation."""
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        temporary_default("TF_XLA_FLAGS", f'--tf_xla_persistent_cache_directory="{folder}"'),
+        # Between double quotes, XLA would drop the backslashes of a Windows path.
+        temporary_default("TF_XLA_FLAGS", f'--tf_xla_persistent_cache_directory="{Path(folder).as_posix()}"'),
     ):
         yield

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mlagents_tf.core.errors import InputError
-from mlagents_tf.core.names import file_name, split_team
+from mlagents_tf.core.names import folder_name, split_team
 from mlagents_tf.core.types import PLAYER_SHIFT, BehaviorSpec, Steps
 from mlagents_tf.envs.base import Environment, Report
 from mlagents_tf.formats.onnx.model import Model, read_model
@@ -113,7 +113,7 @@ def _find_behavior(env: Environment, wanted: str | None, hint: str) -> tuple[str
         if wanted in names or wanted in env.specs:
             return str(wanted), report
         if names and wanted is None:
-            named = names if len(names) == 1 else [name for name in names if file_name(name) == hint]
+            named = names if len(names) == 1 else [n for n in names if folder_name(n, [hint]) == hint]
             if not named:
                 raise InputError(
                     f"The environment has the behaviors {', '.join(names)}. Choose with --behavior."

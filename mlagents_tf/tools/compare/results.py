@@ -1,7 +1,6 @@
 """The outcome of a comparison, and its JSON form."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlagents_tf.core.commands import join_command
 from mlagents_tf.tools.compare import statistics
 from mlagents_tf.tools.compare.builds import KnownDifference, as_overrides, known_differences
 from mlagents_tf.tools.compare.curves import Curve, LoggedRun
@@ -109,7 +109,7 @@ class Comparison:
             for side, group in self.groups.items()
             for word in (f"--{side}", *as_overrides(group.runs[0]))
         ]
-        return shlex.join(["mlagents-tf", "explain", "CONFIG", "--env", "ENV", *sides])
+        return join_command(["mlagents-tf", "explain", "CONFIG", "--env", "ENV", *sides])
 
     @property
     def verdict(self) -> Verdict:

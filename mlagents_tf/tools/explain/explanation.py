@@ -1,9 +1,9 @@
 """The outcome of `explain`: as JSON, and in words and tables."""
 
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
+from mlagents_tf.core.commands import join_command
 from mlagents_tf.tools.compare.statistics import Estimate, Judgement
 from mlagents_tf.tools.compare.tables import Table, estimate_text, number
 from mlagents_tf.tools.explain.differences import Difference
@@ -40,7 +40,7 @@ class Explanation:
 
     @property
     def command_line(self) -> str:
-        return shlex.join(word for flag in self.flags for word in ("--set", flag))
+        return join_command(word for flag in self.flags for word in ("--set", flag))
 
     def to_dict(self) -> dict[str, Any]:
         return {

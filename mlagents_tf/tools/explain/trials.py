@@ -11,7 +11,7 @@ import numpy as np
 
 from mlagents_tf.core.errors import InputError, MlAgentsError
 from mlagents_tf.core.files import PARTIAL_SUFFIX
-from mlagents_tf.core.names import file_name
+from mlagents_tf.core.names import folder_name
 from mlagents_tf.tools.compare.folders import find_runs
 from mlagents_tf.tools.compare.group_rewards import with_group_rewards
 from mlagents_tf.tools.compare.tables import number
@@ -99,7 +99,8 @@ class Trials:
         work = folder / f"{run_name(seed)}{PARTIAL_SUFFIX}"
         run = run_folder(work, seed) if has_failed else folder / run_name(seed)
         try:
-            runs = [each for each in find_runs(run / file_name(self._behavior))[0] if each.has_reward]
+            own = folder_name(self._behavior, [each.name for each in run.glob("*/")])
+            runs = [each for each in find_runs(run / own)[0] if each.has_reward]
         except InputError:
             runs = []
         if not runs:

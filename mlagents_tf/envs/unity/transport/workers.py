@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlagents_tf.config.schema import EnvSettings
+from mlagents_tf.core import held
 from mlagents_tf.core.errors import EditorStoppedError, PlayerError
 from mlagents_tf.envs.unity.transport.builds import BuildProcess, named_log, player_arguments
 from mlagents_tf.envs.unity.transport.connection import Connection, Setup
@@ -110,7 +111,7 @@ class BuildWorker:
         self._restarts.append(time.monotonic())
         if self._log is not None:
             with suppress(OSError):  # Unity empties its log at each start.
-                self._log.replace(self._log.with_stem(f"{self._log.stem}-prev"))
+                held.replace(self._log, self._log.with_stem(f"{self._log.stem}-prev"))
         self._launch()
 
     def has_exited(self) -> bool:
