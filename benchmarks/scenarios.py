@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from mlagents_tf.cli.sweep import parse_count, parse_seeds, remove_own_run
+from mlagents_tf.cli.sweep import parse_count, parse_seeds
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import MlAgentsError
@@ -17,6 +17,7 @@ from mlagents_tf.tools.compare import statistics
 from mlagents_tf.tools.compare.comparison import compare_runs
 from mlagents_tf.tools.compare.results import Comparison, SeedGroup
 from mlagents_tf.tools.compare.tables import estimate_text
+from mlagents_tf.tools.seeds import remove_own_run
 from mlagents_tf.tools.sweep.experiment import Experiment
 from mlagents_tf.tools.sweep.runner import run_sweep
 from mlagents_tf.tools.sweep.seed import run_name

@@ -9,21 +9,25 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "load_config": "config.load",
-    "make_env": "envs.make",
-    "train": "run.training",
-    "load_policy": "formats.sources",
-    "export_onnx": "export.onnx.exporter",
-    "export_nn": "export.nn.exporter",
-    "compare_runs": "tools.compare.comparison",
-    "SACNetwork": "algorithms.sac.network",
-    "SACPolicyNetwork": "algorithms.sac.network",
-    "SACTargetNetwork": "algorithms.sac.network",
-    "MlAgentsError": "core.errors",
-    "InputError": "core.errors",
-    "ConfigError": "core.errors",
+_NAMES = {
+    "api.configs": ["load_config", "make_env"],
+    "api.training": ["train"],
+    "api.policies": ["load_policy", "evaluate", "export_onnx", "export_nn"],
+    "api.experiments": ["sweep", "compare_runs", "explain"],
+    "tools.seeds": ["SweepResult"],
+    "tools.explain.explanation": ["Explanation"],
+    "config.schema": ["Config", "BehaviorSettings"],
+    "run.hooks": ["Callback", "Run"],
+    "run.options": ["RunResult", "RewardPoint"],
+    "inference.policy": ["Policy"],
+    "inference.episodes": ["Evaluation"],
+    "envs.base": ["Environment", "Report", "PlayerInfo"],
+    "core.types": ["BehaviorSpec", "SensorSpec", "Steps", "Actions", "Statistic", "Sampler"],
+    "algorithms.sac.network": ["SACNetwork", "SACPolicyNetwork", "SACTargetNetwork"],
+    "api.sac": ["SACOptimizer"],
+    "core.errors": ["MlAgentsError", "InputError", "ConfigError"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_HOMES)
 
 

@@ -34,14 +34,15 @@ def run(arguments: argparse.Namespace) -> int:
 
     from mlagents_tf.core.seeds import generator
     from mlagents_tf.envs.make import make_env
-    from mlagents_tf.tools.evaluation import CONFIDENCE, open_policy, play
+    from mlagents_tf.inference.episodes import CONFIDENCE, play
+    from mlagents_tf.tools.evaluation import open_policy
 
     config = load_with_flags(arguments)
     settings, engine = config.env_settings, config.engine_settings
     policy = open_policy(arguments.path, arguments.behavior)
     rng = None if arguments.deterministic else generator(arguments.seed, "evaluation")
     with closing(make_env(settings.env_path, seed=arguments.seed, settings=settings, engine=engine)) as env:
-        result = play(env, policy, arguments.behavior, arguments.episodes, rng)
+        result = play(env, policy, arguments.behavior, arguments.episodes, rng).to_dict()
     if arguments.json:
         print(json.dumps(result))
         return 0

@@ -15,6 +15,10 @@ _SETTINGS = (
     "checkpoint_settings.inference",
     "network_settings.deterministic",
     "keep_checkpoints",
+    "eval_freq",
+    "eval_episodes",
+    "keep_best",
+    "target_reward",
 )
 _IGNORED_SWITCHES = ("--train", "--tensorflow", "--torch", "--no-graphics-monitor", "--multi-gpu")
 
@@ -58,6 +62,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--save-freq", type=int, metavar="N", help="also save after every N steps of the scene")
     add("--keep-checkpoints", type=int, metavar="N", help="how many of the newest to keep (default: 5)")
 
+    add = parser.add_argument_group("long runs").add_argument
+    add("--eval-freq", metavar="N", help="evaluate in a second environment after every N steps")
+    add("--eval-episodes", metavar="N", help="episodes in each evaluation (default: 10)")
+    add("--eval-env", type=text, metavar="ENV", help="evaluate here (default: another like --env)")
+    add(
+        "--keep-best",
+        action=argparse.BooleanOptionalAction,
+        help="keep the best checkpoint and model in BEHAVIOR/best (default: with evaluations)",
+    )
+    add("--target-reward", metavar="R", help="stop once the mean return reaches R")
+
     add_environment_flags(parser)
     for flag in _IGNORED_SWITCHES:
         parser.add_argument(flag, action="store_true", help=argparse.SUPPRESS)
@@ -91,9 +106,12 @@ def run(arguments: argparse.Namespace) -> int:
         cpu=arguments.cpu or arguments.torch_device == "cpu",
         lesson=arguments.lesson,
         save_freq=arguments.save_freq,
+        eval_env=arguments.eval_env,
     )
     if result.interrupted:
         logger.info("Stopped on request.%s", " Continue with --resume." if result.models else "")
+    for name, path in result.best_models.items():
+        print(f"The best model of {name} is {path}")
     for name, path in (result.models | result.nn_models).items():
         print(f"The model of {name} is {path}")
     return 0

@@ -264,6 +264,8 @@ SIGNALS: dict[str, type] = {
     "gail": GAILSettings,
     "rnd": RNDSettings,
 }
+MONITORING_KEYS = ("eval_freq", "eval_episodes", "eval_deterministic", "keep_best", "target_reward")
+"""They change nothing that is learned, and no official trainer has them."""
 
 
 @settings
@@ -301,6 +303,18 @@ class BehaviorSettings:
     """Steps between checkpoints."""
     even_checkpoints: bool = False
     """Set `checkpoint_interval` to `max_steps` divided by `keep_checkpoints`."""
+    eval_freq: Interval | None = None
+    """Steps between [evaluations](commands.md#long-runs) in a second environment. By default there are
+    none."""
+    eval_episodes: Size = 10
+    """Episodes in each evaluation."""
+    eval_deterministic: bool = True
+    """Evaluate with the likeliest actions."""
+    keep_best: bool | None = None
+    """Keep the checkpoint and model with the highest score in `BEHAVIOR/best`. By default on with
+    evaluations."""
+    target_reward: Real | None = None
+    """End the run once the mean return of an evaluation, or without those of a summary, reaches this."""
     threaded: bool = no_effect(False)
     """See `overlap_updates`."""
     overlap_updates: bool | None = None

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from mlagents_tf.config.behavior_settings import BehaviorSettings
+from mlagents_tf.config.behavior_settings import MONITORING_KEYS, BehaviorSettings
 from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.config.parameters import (
     ConstantSettings,
@@ -50,6 +50,9 @@ def dump_behavior(settings: BehaviorSettings) -> dict[str, Any]:
     block["hyperparameters"] = _without_empty(block["hyperparameters"])
     if settings.family is None:
         del block["family"]
+    for key in MONITORING_KEYS:  # Unless they are used, a dump stays the one that older sweeps recorded.
+        if block[key] == getattr(BehaviorSettings, key):
+            del block[key]
     return block
 
 

@@ -1,8 +1,10 @@
 """Read a config of any era, with its curricula, samplers and overrides."""
 
+import copy
 import dataclasses
 import logging
 from collections.abc import Iterable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -62,9 +64,21 @@ def load_config(
     return _resolve(document, str(path), Path(path).absolute().parent, curriculum, sampler, overrides)
 
 
-def config_from_mapping(mapping: Mapping[str, Any], *, overrides: Iterable[str] = ()) -> Config:
+def config_from_mapping(
+    mapping: Mapping[str, Any],
+    *,
+    curriculum: AnyPath | None = None,
+    sampler: AnyPath | None = None,
+    overrides: Iterable[str] = (),
+) -> Config:
     """What `load_config` makes of a file with this content."""
-    return _resolve(bounded_copy(mapping, "config"), "config", None, None, None, overrides)
+    return _resolve(bounded_copy(mapping, "config"), "config", None, curriculum, sampler, overrides)
+
+
+def with_overrides(config: Config, overrides: Iterable[str]) -> Config:
+    """As if it had been loaded with these after its own."""
+    assert config.reread
+    return dataclasses.replace(config.reread([*config.overrides, *overrides]), has_file=config.has_file)
 
 
 def _resolve(
@@ -75,7 +89,7 @@ def _resolve(
     sampler: AnyPath | None,
     override_texts: Iterable[str],
 ) -> Config:
-    texts = tuple(override_texts)
+    texts, original, document = tuple(override_texts), document, copy.deepcopy(document)
     overrides = [parse_override(text) for text in texts]
     flat = _is_flat(document)
     run = _run_raw_settings(document, source, flat, overrides)
@@ -104,8 +118,10 @@ def _resolve(
         **blocks,
         overrides=texts,
         stated_env_settings=stated,
+        reread=partial(_resolve, original, source, folder, curriculum, sampler),
     )
     _warn_of_unknown_behaviors(config)
+    _require_self_play_for_elo(config)
     return config
 
 
@@ -129,6 +145,18 @@ def _warn_of_unknown_behaviors(config: Config) -> None:
                 behavior,
                 suggestion(behavior, config.sections),
             )
+
+
+def _require_self_play_for_elo(config: Config) -> None:
+    for name, parameter in config.environment_parameters.items():
+        for lesson in (lesson for each in (*parameter.overridden, parameter.curriculum) for lesson in each):
+            if (criteria := lesson.completion_criteria) and criteria.measure == "elo":
+                settings = config.section(criteria.behavior).settings
+                if settings and not settings.self_play and (config.sections or config.has_defaults):
+                    raise ConfigError(
+                        f"{config.source}: {PARAMETERS}.{name}: the lesson {lesson.name} has `measure: elo`, "
+                        f"but {criteria.behavior} has no rating. Give it `self_play`, or measure `reward`."
+                    )
 
 
 def _is_flat(document: dict[str, Any]) -> bool:

@@ -112,8 +112,9 @@ class CompletionCriteria:
 
     behavior: str
     """The behavior that is measured."""
-    measure: Annotated[Literal["reward", "progress"], WORD] = "reward"
-    """The mean return of the latest episodes, or the share of `max_steps` that is done."""
+    measure: Annotated[Literal["reward", "progress", "elo"], WORD] = "reward"
+    """The mean return of the latest episodes, the share of `max_steps` that is done, or the rating in
+    self-play."""
     threshold: Threshold = 0.0
     """What the measure must exceed."""
     min_lesson_length: Count = if_too_low(0, use=0)

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from mlagents_tf.config.behavior_settings import (
@@ -68,6 +69,8 @@ class Config:
     """As given, so that a resume can apply them to the run's own config."""
     stated_env_settings: frozenset[str] = field(default=frozenset(), compare=False)
     """The keys that the file or an override gave, even if with their defaults."""
+    reread: Callable[[Sequence[str]], "Config"] | None = field(default=None, compare=False, repr=False)
+    """Resolves the same document under other overrides."""
     _said: set[str] = field(default_factory=set, compare=False, repr=False)
     _chosen: dict[str, Section] = field(default_factory=dict, compare=False, repr=False)
     """By behavior, in place of its section: what a run has settled on."""
@@ -77,6 +80,12 @@ class Config:
         sections = (*self.sections.values(), self.defaults)
         paths = (section.settings.init_path for section in sections if section.settings)
         return bool(self.checkpoint_settings.initialize_from or any(paths))
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether any behavior asks for evaluations, its best policy or a stop at a target."""
+        settings = filter(None, (section.settings for section in (*self.sections.values(), self.defaults)))
+        return any(each.eval_freq or each.keep_best or each.target_reward is not None for each in settings)
 
     def has_section(self, name: str) -> bool:
         """Whether the behavior has a section of its own. See also `has_defaults`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from mlagents_tf.core.types import Actions, BehaviorSpec, Sampler, State, Statistic, Steps
 
@@ -29,16 +29,25 @@ class PlayerInfo:
     """Its package sends uncompressed images channels last, under a shape that says channels first."""
 
 
+@runtime_checkable
 class Environment(Protocol):
-    """Call `reset`, then `send` and `receive` in turn. Between those two the simulation runs by itself."""
+    """Call `reset`, then `send` and `receive` in turn. Between those two the simulation runs by itself.
 
-    @property
-    def specs(self) -> Mapping[str, BehaviorSpec]:
-        """By full behavior name. Holds every behavior reported so far; more can appear at any time."""
+    One of your own needs those three and `specs`. It may subclass this, but need not.
 
-    @property
-    def player(self) -> PlayerInfo:
-        """Known once the first `reset` has returned."""
+    Attributes:
+        specs: a `BehaviorSpec` by full behavior name (`Name`, or `Name?team=1`). It holds every behavior
+            reported so far, and more can appear at any time.
+        player: known once the first `reset` has returned.
+    """
+
+    if TYPE_CHECKING:  # As real properties, they would keep a subclass from assigning them.
+
+        @property
+        def specs(self) -> Mapping[str, BehaviorSpec]: ...
+
+        @property
+        def player(self) -> PlayerInfo: ...
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
         """Environment parameters, to apply with the next `reset` or `send`."""

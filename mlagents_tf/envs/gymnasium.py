@@ -88,6 +88,11 @@ class GymEnvironment:
         )
 
 
+def behavior_name(env: gymnasium.Env) -> str:
+    """The id without its namespace or version; for an environment that has none, its class's name."""
+    return env.spec.name if env.spec else type(env.unwrapped).__name__
+
+
 def make_gym(
     address: str, *, seed: int = 0, copies: int = 1, arguments: Sequence[str] = ()
 ) -> GymEnvironment:

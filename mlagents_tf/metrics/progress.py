@@ -3,22 +3,26 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from rich.console import Console
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from mlagents_tf.config.fields import FOREVER
 from mlagents_tf.core.names import printable
-from mlagents_tf.metrics.summaries import REWARD_TAG
+from mlagents_tf.metrics.summaries import REWARD_TAG, Summary
 
 logger = logging.getLogger(__name__)
 
-_ELO_TAGS = ("Self-play/ELO", "ELO")
+_COLUMNS = 80
+_BAR_COLUMNS = 16
+_LEAST_NAME_COLUMNS = 8
 _READING_SECONDS = 0.5
 _READINGS = 20
 """The rate is taken over ten seconds or more, to span the pauses of updates."""
@@ -41,12 +45,34 @@ class _Bar:
         if now > then:
             self.rate = (self.step - step_then) / (now - then)
 
-    def figures(self) -> list[str]:
-        figures = [f"step {self.step:,} of {self.max_steps:,}", self.score]
+    @property
+    def count(self) -> str:
+        """A run ends with the trajectory that passes `max_steps`, and the excess is not shown."""
+        if self.max_steps >= FOREVER:
+            return f"step {self.step:,}"
+        return f"step {min(self.step, self.max_steps):,} of {self.max_steps:,}"
+
+    def figures(self, separator: str, columns: int) -> str:
+        """The score, the rate and the time left. Where they do not fit, the rate goes first."""
+        rate, left = [], []
         if self.rate > 0:
-            left = max(self.max_steps - self.step, 0) / self.rate
-            figures += [f"{self.rate:,.0f} steps/s", f"{_duration(left)} left"]
-        return figures
+            rate = [f"{self.rate:,.0f} steps/s"]
+            if self.max_steps < FOREVER:
+                left = [f"{_duration(max(self.max_steps - self.step, 0) / self.rate)} left"]
+        choices = (separator.join([self.score, *more]) for more in (rate + left, left))
+        return next((text for text in choices if len(text) <= columns), self.score)
+
+    def line(self) -> str:
+        figures = self.figures(", ", _COLUMNS - cell_len(f"{self.label}: {self.count}, "))
+        rest = f": {self.count}, {figures}"
+        return _shortened(self.label, _COLUMNS - len(rest)) + rest
+
+    def rows(self, columns: int) -> RenderableType:
+        label = _shortened(self.label, columns - _BAR_COLUMNS - len(self.count) - 4)
+        bar = ProgressBar(self.max_steps, min(self.step, self.max_steps), width=_BAR_COLUMNS)
+        first = Table.grid(padding=(0, 2))
+        first.add_row(Text(label, style="bold"), bar, Text(self.count))
+        return Group(first, Text(f"  {self.figures('  ', columns - 2)}"))
 
 
 class Progress:
@@ -80,28 +106,37 @@ class Progress:
         behavior, now = self._by_name[name], self._clock()
         behavior.step = step
         if reward is not None and not behavior.has_summary:
-            behavior.score = f"reward {reward:.3f}"
+            behavior.score = f"reward {_reward(reward)}"
         if now - behavior.readings[-1][0] >= _READING_SECONDS and step < behavior.max_steps:
             behavior.measure(now)
 
-    def summary(self, name: str, step: int, results: Mapping[str, float]) -> None:
-        """Show the scalars of a summary."""
+    def summary(self, name: str, summary: Summary) -> None:
         behavior = self._by_name[name]
-        behavior.step = step
-        if REWARD_TAG in results:
-            elo = "".join(f", Elo {results[tag]:.0f}" for tag in _ELO_TAGS if tag in results)
-            behavior.score, behavior.has_summary = f"reward {results[REWARD_TAG]:.3f}{elo}", True
+        behavior.step = summary.step
+        if REWARD_TAG in summary.scalars:
+            score = f"reward {_reward(summary.scalars[REWARD_TAG])}"
+            if (spread := summary.reward_spread) is not None:
+                score += f" {'+/-' if self._console.options.ascii_only else '±'} {_reward(spread)}"
+            if summary.elo is not None:
+                score += f", Elo {summary.elo:.0f}"
+            behavior.score, behavior.has_summary = score, True
         if len(behavior.readings) == 1:
             behavior.measure(self._clock())
         if self._live is None:
-            logger.info("%s: %s", behavior.label, ", ".join(behavior.figures()))
+            logger.info("%s", behavior.line())
 
-    def _bars(self) -> Table:
-        table = Table.grid(padding=(0, 2))
-        for behavior in list(self._by_name.values()):
-            bar = ProgressBar(total=behavior.max_steps, completed=behavior.step, width=16)
-            table.add_row(Text(behavior.label, style="bold"), bar, Text("  ".join(behavior.figures())))
-        return table
+    def _bars(self) -> Group:
+        columns = min(self._console.width, _COLUMNS)
+        return Group(*(behavior.rows(columns) for behavior in list(self._by_name.values())))
+
+
+def _shortened(name: str, columns: int) -> str:
+    columns = max(columns, _LEAST_NAME_COLUMNS)
+    return name if cell_len(name) <= columns else set_cell_size(name, columns - 3) + "..."
+
+
+def _reward(value: float) -> str:
+    return f"{value:.3f}" if abs(value) < 100 else f"{value:.1f}" if abs(value) < 1e5 else f"{value:.2e}"
 
 
 def _duration(seconds: float) -> str:

@@ -9,6 +9,8 @@ from mlagents_tf.core.types import State
 Aggregation = Literal["mean", "latest", "sum", "histogram"]
 
 REWARD_TAG = "Environment/Cumulative Reward"
+GROUP_REWARD_TAG = "Environment/Group Cumulative Reward"
+_ELO_TAGS = ("Self-play/ELO", "ELO")
 
 
 class Summary(NamedTuple):
@@ -19,6 +21,16 @@ class Summary(NamedTuple):
     """By tag: the aggregate."""
     histograms: dict[str, list[float]]
     """By tag: every sample."""
+
+    @property
+    def reward_spread(self) -> float | None:
+        """The standard deviation of the episodes' returns."""
+        returns = self.histograms.get(REWARD_TAG)
+        return float(np.std(returns)) if returns else None
+
+    @property
+    def elo(self) -> float | None:
+        return next((self.scalars[tag] for tag in _ELO_TAGS if tag in self.scalars), None)
 
 
 class Aggregator:

@@ -13,7 +13,7 @@ from mlagents_tf.run.behaviors.behavior import Behavior
 from mlagents_tf.run.behaviors.manager import BehaviorManager
 from mlagents_tf.run.callbacks.base import Callback
 from mlagents_tf.run.interrupts import Interrupts
-from mlagents_tf.run.options import RunOptions
+from mlagents_tf.run.options import RunOptions, StopReason
 from mlagents_tf.run.rules.scene import SceneRules
 from mlagents_tf.run.scheduler import Scheduler
 from mlagents_tf.run.storage.reports import report_from, report_state
@@ -37,9 +37,12 @@ class Run:
         callbacks: Sequence[Callback],
     ) -> None:
         self._config, self._env, self._storage = config, env, storage
-        self._interrupts, self._callbacks = interrupts, callbacks
+        self._interrupts, self.callbacks = interrupts, callbacks
+        self._step_hooks = [each.on_step for each in callbacks if type(each).on_step is not Callback.on_step]
+        self.stop_reason: StopReason | None = None
+        """A callback sets it to end the run after this step."""
         self._manager = BehaviorManager(config, env, options, storage, self._on_summary)
-        self._rules = SceneRules(config, env, self._manager, options.lesson, storage.saved)
+        self.rules = SceneRules(config, env, self._manager, options.lesson, storage.saved)
         self.behaviors: list[Behavior] = []
         """Those that have started. More can appear at any step."""
         self.scene_steps: int = storage.run_state["scene_steps"] if storage.run_state else 0
@@ -60,14 +63,14 @@ class Run:
         report, self._report = self._report, None
         assert report is not None, "an earlier step failed"
         self._observe(report)
-        self._scheduler.learn(report, may_defer=not self._rules.read_training_steps)
-        if self._rules.step():
+        self._scheduler.learn(report, may_defer=not self.rules.read_training_steps)
+        if self.rules.step():
             self._report = self._scheduler.reset_environment()
         else:
             self._report = self._scheduler.step_environment(self._act(report))
         self.scene_steps += 1
-        for callback in self._callbacks:
-            callback.on_step(self)
+        for on_step in self._step_hooks:
+            on_step(self)
         self.timing.lap("other")
 
     def state(self) -> State:
@@ -76,7 +79,7 @@ class Run:
             "seed": self._config.env_settings.seed,
             "scene_steps": self.scene_steps,
             "full_names": list(self._manager.teams),
-            **self._rules.state(),
+            **self.rules.state(),
         }
         if self._report and isinstance(self._env, Resumable):
             state |= {"environment": self._env.state(), "report": report_state(self._report)}
@@ -98,7 +101,7 @@ class Run:
                 behavior.add_statistics(report.statistics)
         for full_name, steps in report.steps.items():
             behavior, team = self._manager.teams[full_name]
-            self._rules.observe(behavior, team, steps, behavior.observe(team, steps))
+            self.rules.observe(behavior, team, steps, behavior.observe(team, steps))
         self.timing.lap("acting")
 
     def _act(self, report: Report) -> dict[str, Actions]:
@@ -111,14 +114,14 @@ class Run:
         return actions
 
     def _on_summary(self, behavior: Behavior, summary: Summary) -> None:
-        summary = summary._replace(scalars=summary.scalars | self._rules.lesson_numbers(behavior.name))
-        for callback in self._callbacks:
+        summary = summary._replace(scalars=summary.scalars | self.rules.lesson_numbers(behavior.name))
+        for callback in self.callbacks:
             callback.on_summary(behavior, summary)
 
     def _first_report(self) -> Report:
         saved = self._storage.run_state
         report = self._restore_environment(saved) if saved else None
-        self._rules.send_parameters()
+        self.rules.send_parameters()
         if saved and report:
             self._add_teams(saved["full_names"], report, keeps_episodes=True)
         else:
@@ -144,7 +147,7 @@ class Run:
         return report_from(saved["report"], env.specs)
 
     def _add_teams(self, full_names: Iterable[str], report: Report, keeps_episodes: bool = False) -> None:
-        self._rules.join(self._manager.add_teams(full_names, keeps_episodes))
+        self.rules.join(self._manager.add_teams(full_names, keeps_episodes))
         self._manager.require_room(report.steps)
 
     def _start_new_behaviors(self) -> None:
@@ -153,6 +156,6 @@ class Run:
             self._storage.write_configuration(self._config, behaviors)
         for behavior in behaviors.values():
             if behavior not in self.behaviors:
-                for callback in self._callbacks:
+                for callback in self.callbacks:
                     callback.on_behavior_start(behavior)
                 self.behaviors.append(behavior)

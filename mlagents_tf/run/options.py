@@ -2,9 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mlagents_tf.core.errors import InputError
+
+StopReason = Literal["max_steps", "target_reward", "callback", "signal", "editor"]
+
+
+class RewardPoint(NamedTuple):
+    step: int
+    reward: float
+    """A mean return."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class RunResult:
+    """What `train` returns."""
+
     folder: Path
     seed: int
     steps: dict[str, int]
@@ -40,3 +50,11 @@ class RunResult:
     """A signal, or Stop in the editor, ended the run, which is saved all the same."""
     nn_models: dict[str, Path] = field(default_factory=dict)
     """By behavior: the `.nn` file, if the player is older than package 0.15 and so cannot import ONNX."""
+    stop_reason: StopReason = "max_steps"
+    reward_history: dict[str, list[RewardPoint]] = field(default_factory=dict, repr=False)
+    """By behavior: each summary of this launch in which an episode ended. If there was none, one point at
+    the last step."""
+    evaluations: dict[str, list[RewardPoint]] = field(default_factory=dict, repr=False)
+    """By behavior: each periodic evaluation of this launch."""
+    best_models: dict[str, Path] = field(default_factory=dict)
+    """By behavior, with `keep_best`: the ONNX file. Its folder holds its checkpoint."""

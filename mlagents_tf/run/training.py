@@ -4,7 +4,8 @@ import dataclasses
 import logging
 import os
 import secrets
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +14,9 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.stopping import on_stop_signals
 from mlagents_tf.core.types import State
 from mlagents_tf.envs.base import Environment
-from mlagents_tf.envs.make import make_env
+from mlagents_tf.envs.opening import EnvOpener
+from mlagents_tf.run.evaluation_env import EvaluationEnv
+from mlagents_tf.run.hooks import Callback
 from mlagents_tf.run.interrupts import Interrupts
 from mlagents_tf.run.options import RunOptions, RunResult
 from mlagents_tf.run.storage.configuration import own_configuration
@@ -27,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 def train(
     config: Config,
-    env: Environment | str | None = None,
+    env: Any = None,
     *,
     run_dir: str | os.PathLike[str] | None = None,
     seed: int | None = None,
@@ -37,26 +40,10 @@ def train(
     cpu: bool = False,
     lesson: int = 0,
     save_freq: int | None = None,
+    callbacks: Sequence[Callback] = (),
+    eval_env: Any = None,
 ) -> RunResult:
-    """Train every behavior of an environment, then save and export each.
-
-    Args:
-        config: from `load_config`. If that was given no file, a resume uses the run's own settings.
-        env: one from `make_env`, which the caller closes; or a name for `make_env`. By default the config's
-            `env_path`, and without that the Unity editor.
-        run_dir: by default the config's `results_dir` and `run_id`.
-        seed: by default the config's; without that a resumed run's own, or else a random one.
-        resume: continue the run in `run_dir`.
-        force: overwrite the run in `run_dir`.
-        engine: `compiled` runs updates with XLA, and `feed` op by op.
-        cpu: never use a GPU.
-        lesson: the lesson that every curriculum starts in.
-        save_freq: also save after every so many steps of the scene.
-
-    Raises:
-        MlAgentsError: after saving what there is to save. SIGINT, SIGTERM and Stop in the editor end the
-            run without an error.
-    """
+    """The public `train` describes the arguments, and has checked their types."""
     options = RunOptions(resume, force, engine, cpu, lesson, save_freq)
     place = config.checkpoint_settings
     path = run_path(place.results_dir, place.run_id) if run_dir is None else Path(run_dir)
@@ -85,10 +72,13 @@ def train(
             if not resume and not force:
                 folder.require_unused()
 
+        opener = EnvOpener([] if config.has_defaults else list(config.sections))
+
         def launch(config: Config) -> Environment:
-            if env is None or isinstance(env, str):
-                return stack.enter_context(closing(_make_env(config, folder)))
-            return env
+            settings = config.env_settings
+            logs = None if place.inference else folder.player_logs  # A trainer may be writing there.
+            source = settings.env_path if env is None else env
+            return stack.enter_context(opener.open(source, settings, config.engine_settings, logs))
 
         # A build loads while TensorFlow does, unless there are saved weights to check first.
         launches_first = not resume and not config.names_initial_weights
@@ -107,7 +97,8 @@ def train(
             storage.initial_weights.check()
         if not launches_first:
             environment = launch(config)
-        return run_to_the_end(config, environment, storage, options, interrupts)
+        evaluation = EvaluationEnv(config, opener, env, eval_env)
+        return run_to_the_end(config, environment, storage, options, interrupts, evaluation, callbacks)
 
 
 def _with_env_settings(config: Config, **changes: Any) -> Config:
@@ -124,7 +115,7 @@ def _seeded(config: Config, saved: State | None) -> Config:
     return _with_env_settings(config, seed=seed)
 
 
-def _with_image_order(config: Config, saved: str | None, env: Environment | str | None) -> Config:
+def _with_image_order(config: Config, saved: str | None, env: Any) -> Config:
     """A policy that learned on scrambled images needs them so, unless the user chooses otherwise."""
     if saved != "declared" or "uncompressed_order" in config.stated_env_settings:
         return config
@@ -133,12 +124,3 @@ def _with_image_order(config: Config, saved: str | None, env: Environment | str 
     if isinstance(env, UnityEnvironment):  # The caller's, made before the run was known.
         env.keeps_declared_order = True
     return _with_env_settings(config, uncompressed_order=saved)
-
-
-def _make_env(config: Config, folder: RunFolder) -> Environment:
-    settings = config.env_settings
-    # With --inference, a trainer may be writing there.
-    logs = None if config.checkpoint_settings.inference else folder.player_logs
-    return make_env(
-        settings.env_path, seed=settings.seed, settings=settings, engine=config.engine_settings, log_dir=logs
-    )

@@ -6,7 +6,7 @@ import pytest
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.envs.tasks.catalog import make_task
 from mlagents_tf.envs.tasks.task import discrete_actions
-from mlagents_tf.tools.evaluation import EpisodeReturns
+from mlagents_tf.inference.episodes import EpisodeReturns
 from tests.envs.playing import idle, mean_group_return, random_policy, reports, scripted
 
 TEAM, LEAVE = "Team?team=0", 3

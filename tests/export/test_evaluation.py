@@ -10,8 +10,9 @@ from mlagents_tf.export.onnx.exporter import export_onnx
 from mlagents_tf.export.onnx.graph import build_model
 from mlagents_tf.formats.legacy.frozen import write_frozen_graph
 from mlagents_tf.formats.onnx.model import Model
+from mlagents_tf.inference.episodes import EpisodeReturns, Evaluation, play
 from mlagents_tf.inference.onnx_policy import OnnxPolicy, mismatch
-from mlagents_tf.tools.evaluation import EpisodeReturns, open_policy, play, summarize
+from mlagents_tf.tools.evaluation import open_policy
 from tests.export.policies import random_policy
 
 
@@ -53,7 +54,12 @@ def test_a_policy_that_needs_its_memory_scores_in_full(tmp_path, source, rng):
 
     result = play(make_env("task:recall?jitter=5"), open_policy(path, None), None, 60, rng)
 
-    assert result == {"behavior": "Recall", "episodes": 60, "mean_return": 1.0, "interval": [1.0, 1.0]}
+    assert result.to_dict() == {
+        "behavior": "Recall",
+        "episodes": 60,
+        "mean_return": 1.0,
+        "interval": [1.0, 1.0],
+    }
 
 
 def test_a_model_of_another_agent_is_refused(tmp_path):
@@ -117,7 +123,7 @@ def test_a_lost_players_episode_is_replaced():
 
 
 def test_the_interval_is_students():
-    assert summarize([1.0, 2.0, 3.0])["interval"] == pytest.approx(
+    assert Evaluation("A", [1.0, 2.0, 3.0], [1, 1, 1]).interval == pytest.approx(
         [2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5], abs=1e-4
     )
-    assert summarize([1.0])["interval"] is None
+    assert Evaluation("A", [1.0], [1]).interval is None

@@ -14,6 +14,7 @@ from mlagents_tf.config.load import config_from_mapping
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.envs.base import Report
 from mlagents_tf.formats.saver import listed_checkpoints, read_tensors
+from mlagents_tf.run.callbacks.tensorboard import SPEED_TAG
 
 RECALL = "task:recall?agents=4&delay=3"
 """Its step count moves by 16 at every fourth step of the scene."""
@@ -133,12 +134,12 @@ def saved_step(folder):
 
 
 def summaries(folder):
-    """{tag: {step: value}}, as TensorBoard shows them."""
+    """{tag: {step: value}}, as TensorBoard shows them, of the scalars that a seed decides."""
     reader = EventAccumulator(str(folder), tensor_size_guidance={"scalars": 0}).Reload()
     return {
         tag: {event.step: make_ndarray(event.tensor_proto).item() for event in reader.Tensors(tag)}
         for tag in reader.Tags()["tensors"]
-        if tag != "Hyperparameters"
+        if tag not in ("Hyperparameters", SPEED_TAG) and not tag.endswith("_hist")
     }
 
 

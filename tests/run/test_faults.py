@@ -17,7 +17,6 @@ from mlagents_tf.core.errors import BadDataError, DivergedError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT
 from mlagents_tf.envs.unity.player.launcher import program_path
 from mlagents_tf.envs.unity.transport import workers
-from mlagents_tf.run import training
 from tests.envs.unity.players import free_ports, make_player, read_episodes
 from tests.run.runs import RECALL, Pair, disturbed, listed, saved_step, section, summaries, train, tree
 
@@ -141,7 +140,7 @@ def test_stopping_the_editor_is_an_ordinary_end(tmp_path, monkeypatch, capsys):
         subprocess.Popen([program_path(Path(build)), "--mlagents-port", str(port)]),
         closing(env),
     ):
-        monkeypatch.setattr(training, "make_env", lambda *_, **__: env)
+        monkeypatch.setattr("mlagents_tf.envs.opening.make_env", lambda *_, **__: env)
         assert (
             main(["train", "--results-dir=.", "--run-id=run", "--engine=feed", "--set=hidden_units=4"]) == 0
         )

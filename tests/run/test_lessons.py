@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from mlagents_tf.config.load import config_from_mapping
+from mlagents_tf.core.errors import ConfigError
 from mlagents_tf.core.trees import read_tree, write_tree
 from mlagents_tf.core.types import Sampler, Statistic
 from mlagents_tf.run.rules.lessons import Lessons
+from tests.run.runs import section, summaries, train
 
 STARTED = {"A": 0.0, "B": 0.0}
 UNIFORM = {"sampler-type": "uniform", "min_value": 1, "max_value": 3}
@@ -134,3 +136,37 @@ def test_a_resumed_run_continues_exactly(tmp_path):
 
     assert run(resume=True) == run(resume=False)
     assert run(resume=False)[1:] == (30, 20)
+
+
+def test_a_lesson_can_end_on_the_rating_whatever_the_returns():
+    ratings, parameters = {}, {"x": new(measure="Elo", threshold=1250, signal_smoothing=True)}
+    config = config_from_mapping(
+        {"behaviors": {"A": {"self_play": {}}}, "environment_parameters": parameters}
+    )
+    lessons = Lessons(config, 7, rating=ratings.get)
+    lessons.add_returns("A", [-5, -5])
+
+    changes = []
+    for ratings["A"] in (None, 1250, 1251):
+        changes.append(lessons.step(STARTED).changed)
+
+    assert changes == [False, False, True] and value(lessons) == 20
+
+
+def test_a_lesson_cannot_measure_the_rating_of_a_behavior_without_self_play():
+    with pytest.raises(ConfigError, match="A has no rating. Give it `self_play`"):
+        make(behaviors={"A": {}}, environment_parameters={"x": new(measure="elo")})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("initial_elo", "lesson"), [(1100, 0), (1300, 1)])
+def test_a_run_in_self_play_follows_its_rating(tmp_path, initial_elo, lesson):
+    document = {
+        "behaviors": {"Duel": section() | {"self_play": {"initial_elo": initial_elo}}},
+        "environment_parameters": {"lead": new(behavior="Duel", measure="elo", threshold=1200)},
+    }
+
+    result = train(tmp_path, "keep_best=true", "max_steps=200", env="task:duel?agents=4", document=document)
+
+    assert summaries(tmp_path / "Duel")["Environment/Lesson Number/lead"][200] == lesson
+    assert result.best_models["Duel"].exists()

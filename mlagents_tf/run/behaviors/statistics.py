@@ -11,7 +11,7 @@ from mlagents_tf.core.types import State
 from mlagents_tf.data.agents import AgentTable
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.trajectories import Trajectories
-from mlagents_tf.metrics.summaries import REWARD_TAG, Aggregator, Summary
+from mlagents_tf.metrics.summaries import REWARD_TAG, Aggregation, Aggregator, Summary
 
 
 def episode_lengths(steps: np.ndarray, settings: BehaviorSettings) -> np.ndarray:
@@ -42,10 +42,13 @@ class Samples(NamedTuple):
     """[J], one for each trajectory."""
     counted: np.ndarray | None = None
     """[J] bool, unless all count."""
+    aggregation: Aggregation = "mean"
 
     def add_to(self, aggregator: Aggregator, part: slice) -> None:
         values = self.values[part]
-        aggregator.add(self.tag, values if self.counted is None else values[self.counted[part]])
+        aggregator.add(
+            self.tag, values if self.counted is None else values[self.counted[part]], self.aggregation
+        )
 
 
 class Statistics:
@@ -92,7 +95,7 @@ class Statistics:
             return []
         lengths = episode_lengths(trajectories.episode_steps[done], self._settings)
         self.aggregator.add("Environment/Episode Length", lengths)
-        returns = Samples(REWARD_TAG, trajectories.episode_returns, done)
+        returns = Samples(REWARD_TAG, trajectories.episode_returns, done, "histogram")
         if not self._returns_count_on_arrival:
             return [returns]
         returns.add_to(self.aggregator, slice(None))

@@ -1,9 +1,11 @@
 """When a run is saved: at each behavior's `checkpoint_interval`, at `--save-freq`, and at the end."""
 
 from mlagents_tf.config.schema import Config
+from mlagents_tf.formats.locate import step_in_name
 from mlagents_tf.run.behaviors.behavior import Behavior
 from mlagents_tf.run.callbacks.base import Callback
 from mlagents_tf.run.loop import Run
+from mlagents_tf.run.storage.checkpoints import all_checkpoints
 from mlagents_tf.run.storage.run_storage import RunStorage
 from mlagents_tf.run.storage.saving import Saver
 
@@ -38,3 +40,8 @@ class CheckpointCallback(Callback):
     def _save(self, run: Run, at_exit: bool) -> None:
         self._saves += 1
         self._saver.save(run.state() | {"saves": self._saves, **self._for_resuming}, at_exit)
+        for behavior in run.behaviors:
+            newest = all_checkpoints(self._storage.folder.behavior(behavior.name))[:1]
+            if newest and step_in_name(newest[0]) == behavior.step:
+                for callback in run.callbacks:
+                    callback.on_checkpoint(behavior, newest[0])

@@ -20,7 +20,7 @@ class ProgressCallback(Callback):
         self._shown_steps[behavior] = behavior.step
 
     def on_summary(self, behavior: Behavior, summary: Summary) -> None:
-        self._progress.summary(behavior.name, summary.step, summary.scalars)
+        self._progress.summary(behavior.name, summary)
 
     def on_step(self, run: Run) -> None:
         for behavior, shown in self._shown_steps.items():

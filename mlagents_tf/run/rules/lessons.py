@@ -4,7 +4,7 @@ import itertools
 import logging
 import math
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,7 +80,15 @@ class Lessons:
     to `add_returns` and call `step`.
     """
 
-    def __init__(self, config: Config, seed: int, first_lesson: int = 0) -> None:
+    def __init__(
+        self,
+        config: Config,
+        seed: int,
+        first_lesson: int = 0,
+        rating: Callable[[str], float | None] = lambda _: None,
+    ) -> None:
+        """`rating(behavior)` is its Elo in self-play, if it has one."""
+        self._rating = rating
         self._curricula = {name: each.curriculum for name, each in config.environment_parameters.items()}
         self._states: dict[str, _CurriculumState] = {}
         self._state_of: dict[str, _CurriculumState] = {}
@@ -97,6 +105,11 @@ class Lessons:
     @property
     def can_advance(self) -> bool:
         return bool(self._pending_criteria)
+
+    @property
+    def passed(self) -> int:
+        """How many lessons lie behind, over all curricula."""
+        return sum(curriculum.number for curriculum in self._states.values())
 
     def parameters(self) -> dict[str, Sampler]:
         """Each parameter's current sampler. A value that the trainer draws itself is sent as a constant."""
@@ -228,6 +241,9 @@ class Lessons:
         returns = self._returns[criteria.behavior]
         if criteria.behavior not in progress or len(returns.latest) < criteria.min_lesson_length:
             return False
+        if criteria.measure == "elo":
+            rating = self._rating(criteria.behavior)
+            return rating is not None and curriculum.is_passed(criteria, rating)
         measure = progress[criteria.behavior] if criteria.measure == "progress" else returns.mean
         return curriculum.is_passed(criteria, measure)
 

@@ -29,25 +29,25 @@ class SceneRules:
         self._trains = not config.checkpoint_settings.inference
         self._has_self_play = False
         seed = config.env_settings.seed
-        self._lessons = Lessons(config, seed, first_lesson)
         self._self_play = SelfPlay(
             config,
             lambda name: manager.behaviors[name].trainer.actor.weights(),
             generator(seed, "self-play"),
             saved.torch_run.ratings if saved else None,
         )
+        self.lessons = Lessons(config, seed, first_lesson, self._self_play.rating)
         if saved and saved.run_state:
             if not first_lesson:
-                self._lessons.load_state(saved.run_state["lessons"])
+                self.lessons.load_state(saved.run_state["lessons"])
             if self._trains:
                 self._self_play.load_state(saved.run_state["self_play"])
         elif saved and not first_lesson:
-            self._lessons.continue_from(saved.legacy_lessons)
+            self.lessons.continue_from(saved.legacy_lessons)
 
     @property
     def read_training_steps(self) -> bool:
         """Whether `step` depends on the behaviors' step counts, so that their learning cannot be deferred."""
-        return self._has_self_play or self._lessons.can_advance
+        return self._has_self_play or self.lessons.can_advance
 
     def join(self, teams: Iterable[tuple[Behavior, Team]]) -> None:
         """Take in teams that have just appeared."""
@@ -63,28 +63,28 @@ class SceneRules:
             outcomes = steps._replace(reward=steps.total_reward)  # A team's win is often a group reward.
             behavior.add_statistics(self._self_play.observe(behavior.name, team.number, outcomes))
         if finished:
-            self._lessons.add_returns(behavior.name, finished.episode_returns[finished.done])
+            self.lessons.add_returns(behavior.name, finished.episode_returns[finished.done])
 
     def step(self) -> bool:
         """Advance self-play and the lessons. Returns whether the environment must be reset."""
         changes_team = self._trains and self._has_self_play and self._step_self_play()
         progress = {}
-        if self._lessons.can_advance:
+        if self.lessons.can_advance:
             progress = {each.name: each.step / each.settings.max_steps for each in self._behaviors}
-        change = self._lessons.step(progress, resetting=changes_team)
+        change = self.lessons.step(progress, resetting=changes_team)
         if change.changed:
             self.send_parameters()
         return change.reset
 
     def send_parameters(self) -> None:
-        self._env.set_parameters(self._lessons.parameters())
+        self._env.set_parameters(self.lessons.parameters())
 
     def lesson_numbers(self, behavior: str) -> dict[str, float]:
         """By the tag that each has in this behavior's summaries."""
-        return {each.tag: each.value for each in self._lessons.statistics(behavior)}
+        return {each.tag: each.value for each in self.lessons.statistics(behavior)}
 
     def state(self) -> State:
-        return {"lessons": self._lessons.state(), "self_play": self._self_play.state()}
+        return {"lessons": self.lessons.state(), "self_play": self._self_play.state()}
 
     def _step_self_play(self) -> bool:
         steps = {behavior.name: behavior.step for behavior in self._behaviors}

@@ -14,7 +14,7 @@ from mlagents_tf.formats import policy_file
 from mlagents_tf.formats.legacy import buffer as legacy_buffer
 from mlagents_tf.formats.legacy.frozen import FROZEN_NAME
 from mlagents_tf.formats.saver import LIST_NAME
-from mlagents_tf.run.storage import console_log, launches
+from mlagents_tf.run.storage import best, console_log, launches
 from mlagents_tf.run.storage.checkpoint_files import files, model_path, our_checkpoints, saved_behavior
 from mlagents_tf.run.storage.folder import RunFolder
 
@@ -24,7 +24,7 @@ _PARTIAL_FILE = re.compile(rf"\..+\.\d+{re.escape(PARTIAL_SUFFIX)}|\.model{re.es
 
 def remove_partial_files(run: RunFolder) -> None:
     """What a killed trainer was writing."""
-    for path in [*run.path.glob(".*"), *run.path.glob("*/.*")]:
+    for path in [*run.path.glob(".*"), *run.path.glob("*/.*"), *run.path.glob("*/best*/.*")]:
         if _PARTIAL_FILE.fullmatch(path.name) and path.is_file():
             held.remove_unless_held(path)
 
@@ -48,12 +48,14 @@ def remove_run(run: RunFolder, recorded_behaviors: list[str]) -> None:
     paths += [*pending.versions(run.logs / launches.FILE_NAME), run.logs / console_log.FILE_NAME]
     if last.continues_torch:
         paths += pending.versions(last.configuration)
+    best_folders = [each for name in names for each in best.our_folders(last.behavior(name))]
+    paths = [*(path for each in best_folders for path in best.our_files(each)), *paths]
     held.require_removable(paths)
     for path in paths:
         held.remove(path)
-    for name in names:
+    for emptied in [*best_folders, *map(last.behavior, names)]:
         with suppress(OSError):  # It stays if anything of the user's is in it.
-            last.behavior(name).rmdir()
+            emptied.rmdir()
 
 
 def _has_own_nn(folder: Path) -> bool:

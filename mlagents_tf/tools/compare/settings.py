@@ -16,7 +16,7 @@ _RENAMED = {
 _MEMORY_KEYS = ("memory_size", "sequence_length", "cell", "initial_state")
 _WITHOUT_EFFECT_ON_LEARNING = re.compile(
     r"(summary_path|model_path|output_path|keep_checkpoints|even_checkpoints|checkpoint_interval"
-    r"|save_replay_buffer|reward_signals\.extrinsic\.network_settings\..*)"
+    r"|save_replay_buffer|eval_\w+|keep_best|reward_signals\.extrinsic\.network_settings\..*)"
 )
 # The value that a release without the setting behaves as, so that its absence is no difference.
 _IMPLIED = {

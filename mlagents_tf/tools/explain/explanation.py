@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Explanation:
+    """What `explain` returns. `to_dict()` is what the command prints with `--json`."""
+
     behavior: str
     baseline: list[str]
     candidate: list[str]
@@ -33,6 +35,24 @@ class Explanation:
     trials: list[Trial]
     notes: list[str]
     is_complete: bool
+
+    @property
+    def verdict(self) -> str:
+        return self.judgement.verdict
+
+    @property
+    def difference(self) -> float:
+        """The candidate's final return less the baseline's."""
+        return self.judgement.difference.value
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.judgement.difference.interval
+
+    @property
+    def considered(self) -> list[str]:
+        """The differences that act on this config."""
+        return list(self.differences)
 
     @property
     def runs(self) -> int:

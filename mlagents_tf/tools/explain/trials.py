@@ -61,6 +61,7 @@ class Trials:
         self._seeds = {False: list(seeds), True: [max(seeds) + 1 + index for index in range(len(seeds))]}
         self.done: dict[tuple[Flips, bool], Trial] = {}
         self.notes: list[str] = []
+        self.was_interrupted = False
 
     @property
     def runs(self) -> int:
@@ -89,6 +90,7 @@ class Trials:
         logger.info("Runs %d to %d: %s, in %s", self.runs + 1, self.runs + len(seeds), what, folder)
         result = self._sweep(experiment, seeds, folder)
         if result.interrupted:
+            self.was_interrupted = True
             raise UnfinishedError("Stopped on request. The same command carries on from here.")
         scores = np.array([self._score(folder, seed, seed in result.failed) for seed in seeds])
         logger.info("Final return %s, from %s.", number(scores.mean()), ", ".join(map(number, scores)))

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from mlagents_tf.config.behavior_settings import MONITORING_KEYS
 from mlagents_tf.config.dump import dump_behavior
 from mlagents_tf.config.schema import BehaviorSettings, NetworkSettings, PPOSettings, SACSettings
 from mlagents_tf.core.errors import InputError
@@ -54,6 +55,8 @@ def translate_section(
     target.drop(section, "corrections", {})
     target.drop(section, "critic_warmup_updates", 0)
     target.drop(section, "overlap_updates", False)
+    for key in MONITORING_KEYS:
+        target.drop(section, key)
     target.drop(section, "even_checkpoints", True, False)  # Loading has folded it into checkpoint_interval.
     target.keep_since((0, 16), section, "threaded", False)
     target.keep_since((0, 16), section, "init_path")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from mlagents_tf.cli.sweep import remove_own_run
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.tools.seeds import remove_own_run
 from tests.programs import started
 from tests.tools.sweep import stand_in
 
