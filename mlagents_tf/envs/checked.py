@@ -17,7 +17,7 @@ _AGGREGATIONS = ("mean", "latest", "sum", "histogram")
 def checked(env: Any) -> Environment:
     """This package's own environments need no checks, and are spared their cost."""
     if type(env).__module__.startswith("mlagents_tf."):
-        return env  # type: ignore[no-any-return]
+        return env
     return _CheckedResumable(env) if isinstance(env, Resumable) else _Checked(env)
 
 
@@ -111,7 +111,7 @@ class _Checked:
 
 class _CheckedResumable(_Checked):
     def state(self) -> State:
-        return self._env.state()  # type: ignore[no-any-return]
+        return self._env.state()
 
     def load_state(self, state: State) -> None:
         self._env.load_state(state)

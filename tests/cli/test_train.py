@@ -77,6 +77,7 @@ def test_the_flags_of_0_15_are_taken(given):
 
     assert config.environment_parameters.keys() == {"delay", "jitter"}
     assert options == {
+        "eval_env": None,
         "resume": True,
         "force": False,
         "engine": "compiled",

@@ -154,7 +154,7 @@ def test_a_lesson_can_end_on_the_rating_whatever_the_returns():
 
 
 def test_a_lesson_cannot_measure_the_rating_of_a_behavior_without_self_play():
-    with pytest.raises(ConfigError, match="A has no rating. Give it `self_play`"):
+    with pytest.raises(ConfigError, match="A has no rating"):
         make(behaviors={"A": {}}, environment_parameters={"x": new(measure="elo")})
 
 

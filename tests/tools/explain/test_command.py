@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import yaml
 
-from mlagents_tf import compare_runs
+from mlagents_tf import compare_runs, explain
 from mlagents_tf.cli.main import main
 from mlagents_tf.config.load import load_config
 from mlagents_tf.tools.sweep.runner import SweepResult
@@ -110,3 +110,13 @@ def test_real_runs_train_each_side_and_are_scored(capsys):
         settings = load_config(folder / "seed-3" / "configuration.yaml").for_behavior("Recall")
         assert settings.hyperparameters.learning_rate == rate
         assert experiment["scores"] == compare_runs(folder, folder).baseline.final_returns.tolist()
+
+
+def test_a_script_explains_a_dictionary(trained):
+    document = yaml.safe_load(Path("config.yaml").read_text())
+
+    result = explain(document, "task:recall", candidate={"corrections.pad_at_end": True}, seeds=range(1, 5))
+
+    assert (result.verdict, result.considered) == ("better", ["pad_at_end"])
+    assert result.interval[0] < result.difference == pytest.approx(0.5, abs=0.05)
+    assert {run.parents[1] for run in trained} == {Path("results/config-explain")}
