@@ -89,7 +89,13 @@ def _resolve(
     sampler: AnyPath | None,
     override_texts: Iterable[str],
 ) -> Config:
-    texts, original, document = tuple(override_texts), document, copy.deepcopy(document)
+    texts, original = tuple(override_texts), document
+    try:
+        document = copy.deepcopy(original)  # `reread` needs it unchanged.
+    except TypeError as error:  # Only a script's dictionary can hold such an object.
+        raise ConfigError(
+            f"{source}: may hold only numbers, strings, lists and dictionaries: {error}."
+        ) from error
     overrides = [parse_override(text) for text in texts]
     flat = _is_flat(document)
     run = _run_raw_settings(document, source, flat, overrides)

@@ -24,6 +24,7 @@ from mlagents_tf.config.parameters import ParameterSettings
 from mlagents_tf.config.readers.validation import refusal, suggestion
 from mlagents_tf.config.run_settings import CheckpointSettings, EngineSettings, EnvSettings
 from mlagents_tf.config.section import Section
+from mlagents_tf.core import arguments
 from mlagents_tf.core.errors import ConfigError
 
 __all__ = [
@@ -93,7 +94,7 @@ class Config:
 
     def for_behavior(self, name: str) -> BehaviorSettings:
         """Its own section, or else the defaults. As in 0.15, a flat file must have one or the other."""
-        self.require_section(name)
+        self.require_section(arguments.instance("name", name, str, "a behavior's name"))
         return self.for_late_behavior(name)
 
     def require_section(self, name: str) -> None:

@@ -1,6 +1,5 @@
 """Checks of what a script passes to the public API. Each returns the value as its plain Python type."""
 
-import math
 import numbers
 import os
 import reprlib
@@ -13,6 +12,9 @@ import numpy as np
 from mlagents_tf.core.errors import InputError
 
 T = TypeVar("T")
+
+_LARGEST = 2**62
+"""As in a config."""
 
 
 def describe(value: Any) -> str:
@@ -41,8 +43,10 @@ def flag(name: str, value: Any) -> bool:
 
 def whole(name: str, value: Any, least: int = 0) -> int:
     """`1e4` passes, as in a config."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not is_number or value != int(value) or value < least:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and value > _LARGEST:
+        raise wrong(name, value, f"at most {_LARGEST:,}")
+    if not is_number or not value >= least or value != int(value):
         raise wrong(name, value, f"a whole number of {least} or more")
     return int(value)
 

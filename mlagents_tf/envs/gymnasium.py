@@ -28,8 +28,11 @@ class GymEnvironment:
     player = PlayerInfo()
 
     def __init__(self, copies: Sequence[gymnasium.Env], behavior: str, seed: int) -> None:
+        for space in ("observation_space", "action_space"):
+            if not hasattr(copies[0], space):
+                raise InputError(f"{behavior}: the environment has no {space}. Set it in its __init__.")
         self._copies = list(copies)
-        self._name = f"{behavior}?team=0"
+        self._behavior, self._name = behavior, f"{behavior}?team=0"
         self._sensors = list(sensors(copies[0].observation_space, behavior))
         self._actuator = Actuator(copies[0].action_space, behavior)
         self._spec = BehaviorSpec(
@@ -46,7 +49,10 @@ class GymEnvironment:
         self._ignored.update(parameters)
 
     def reset(self) -> Report:
-        observations = [copy.reset(seed=int(self._rng.integers(2**31)))[0] for copy in self._copies]
+        results = [copy.reset(seed=int(self._rng.integers(2**31))) for copy in self._copies]
+        if not isinstance(results[0], tuple) or len(results[0]) != 2:
+            raise InputError(f"{self._behavior}: reset must return (observation, info), as in Gymnasium.")
+        observations = [observation for observation, _ in results]
         return Report({self._name: self._rows(range(len(observations)), observations)})
 
     def send(self, actions: Mapping[str, Actions]) -> None:
@@ -54,7 +60,13 @@ class GymEnvironment:
 
     def receive(self) -> Report:
         results = [copy.step(act) for copy, act in zip(self._copies, self._actuator.convert(self._actions))]
-        observations, rewards, terminated, truncated, _ = map(list, zip(*results))
+        try:
+            observations, rewards, terminated, truncated, _ = map(list, zip(*results))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{self._behavior}: step must return (observation, reward, terminated, truncated, info), "
+                "as in Gymnasium."
+            ) from error
         agents = range(len(results))
         ended = [agent for agent in agents if terminated[agent] or truncated[agent]]
         # Read before the restart, since an environment may reuse its observation's array.

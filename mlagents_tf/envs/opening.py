@@ -61,7 +61,7 @@ def env_source(name: str, source: Any) -> Any:
             if not _is_gym(each) and not _is_factory(each):
                 raise _refusal(f"{name}[{index}]", each, "a gymnasium.Env, or a function that returns one")
         return [env_source(f"{name}[{index}]", each) for index, each in enumerate(source)]
-    if not _is_factory(source):
+    if not _is_factory(source) or source is Environment:
         raise _refusal(name, source)
     try:
         inspect.signature(source).bind()

@@ -27,7 +27,9 @@ def open_policy(path: Path, behavior: str | None) -> tuple[ModelFactory, str]:
         return _exported(with_sensors(source, spec.sensors))
 
     is_named = format_of(source.path) in ("nn", "onnx") or source.path.suffix == ".bytes"
-    return make, source.path.stem if is_named else source.path.parent.name
+    folder = source.path.parent
+    is_best = (folder / f"{folder.parent.name}.onnx").exists()  # `BEHAVIOR/best` holds `BEHAVIOR.onnx`.
+    return make, source.path.stem if is_named else (folder.parent if is_best else folder).name
 
 
 def policy_model(policy: SavedPolicy) -> tuple[ModelFactory, str]:

@@ -99,6 +99,7 @@ class SACPolicyNetwork(SACNetwork):
         memory_size: int,
         normalizer: Normalizer | None,
     ) -> None:
+        _require_store(self, store)
         signals = list(signals)
         super().__init__(store, spec, signals, memory_size, normalizer)
         # A Q network reads the continuous action, and has an output for each discrete choice.
