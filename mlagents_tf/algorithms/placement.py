@@ -8,11 +8,14 @@ from mlagents_tf.config.schema import BehaviorSettings
 from mlagents_tf.core.machine import core_count
 from mlagents_tf.core.types import PolicySpec
 from mlagents_tf.engine import onednn
+from mlagents_tf.engine.session import Threads
 
 _GPU_WORK = 1e9
 _ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
 """Where the two break even, as `benchmarks/kernels.py` measures. Fixed, so that a seed has one result."""
 _MOST_THREADS = 8
+_THREADED_QUERY_WORK = 1e8
+"""The other threads sleep between two steps of the scene, so it takes this much to pay for waking them."""
 _MOST_UPDATES_PER_CALL = 32
 _OBSERVED_VALUES_PER_CALL = 1 << 17
 _WORK_PER_PIXEL = {"simple": 70, "nature_cnn": 300, "match3": 15000, "resnet": 1500, "fully_connected": 128}
@@ -42,9 +45,19 @@ def _camera_work(spec: PolicySpec) -> float:
     return sum(map(math.prod, spec.behavior.cameras)) * _WORK_PER_PIXEL[spec.vis_encode_type]
 
 
-def thread_count(spec: PolicySpec, settings: BehaviorSettings, threaded_work: float) -> int:
+def choose_threads(
+    spec: PolicySpec, settings: BehaviorSettings, threaded_work: float, on_onednn: bool
+) -> Threads:
     """One below `threaded_work`, where waking a thread costs more than it saves."""
-    return min(core_count(), _MOST_THREADS) if work(spec, settings) >= threaded_work else 1
+    batch_work, threads = work(spec, settings), min(core_count(), _MOST_THREADS)
+    if batch_work < threaded_work or threads == 1:
+        return Threads()
+    least_rows = math.ceil(_THREADED_QUERY_WORK / batch_work * settings.hyperparameters.batch_size)
+    has_one_encoder = getattr(settings.hyperparameters, "shared_critic", False)
+    if on_onednn and not has_one_encoder:
+        # The policy's convolutions beside the critic's: threads that share one op wait for each other.
+        return Threads(math.ceil(threads / 2), 2, least_rows)
+    return Threads(threads, 1, least_rows)
 
 
 def wants_gpu(spec: PolicySpec, settings: BehaviorSettings) -> bool:

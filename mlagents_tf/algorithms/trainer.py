@@ -10,7 +10,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from mlagents_tf.algorithms.optimizer import Optimizer
-from mlagents_tf.algorithms.placement import thread_count, wants_gpu, wants_onednn
+from mlagents_tf.algorithms.placement import choose_threads, wants_gpu, wants_onednn
 from mlagents_tf.algorithms.signals.base import LearnedSignal
 from mlagents_tf.algorithms.signals.rewards import Rewards
 from mlagents_tf.algorithms.values import ValueEstimates
@@ -83,7 +83,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         on_gpu = allow_gpu and wants_gpu(spec, settings)
         on_onednn = not on_gpu and wants_onednn(spec, settings)
         initializers = initializers_for(spec, self.numerics, self.is_on_policy)
-        threads = thread_count(spec, settings, self.threaded_work)
+        threads = choose_threads(spec, settings, self.threaded_work, on_onednn)
         self.session = GraphSession(seed, initializers, threads, on_gpu, on_onednn)
         self._count_type = np.int32 if self.numerics.release == "0.15" else np.int64
         distributions = torch_if(self.numerics.torch_distributions).distributions

@@ -18,8 +18,15 @@ _DEFAULTS = {
     "GRPC_VERBOSITY": "NONE",
     # On recent Intel processors it is on, and makes acting with a camera nearly twice as slow.
     "TF_ENABLE_ONEDNN_OPTS": "0",
+    # A pool for tensors. From the system, a large update gets new pages each time: a third of its cost.
+    "TF_CPU_ALLOCATOR_USE_BFC": "true",
 }
-_XLA_OPTIONS = "--xla_backend_extra_options"
+_XLA_DEFAULTS = {
+    # The newer code generator needs 0.7 MB for each of an update's hundreds of kernels, for no gain.
+    "--xla_backend_extra_options": "xla_cpu_disable_new_fusion_emitters=1",
+    # Ordered for memory instead, a large update is as quick and needs a quarter less.
+    "--xla_cpu_enable_concurrency_optimized_scheduler": "false",
+}
 _UNUSED_IMPORTS = ("keras.src.optimizers", "scipy.sparse")
 _ALLOCATIONS_PER_COLLECTION = 50_000
 """At the default of 700, collections take a good part of the time to import TensorFlow and build graphs."""
@@ -55,9 +62,9 @@ def tune_process() -> None:
     """Call before TensorFlow is imported. Whatever the user has set in the environment stays."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
-    # XLA's newer code generator needs 0.7 MB for each of an update's hundreds of kernels, for no gain.
-    if _XLA_OPTIONS not in (flags := os.environ.get("XLA_FLAGS", "")):
-        os.environ["XLA_FLAGS"] = f"{flags} {_XLA_OPTIONS}=xla_cpu_disable_new_fusion_emitters=1".strip()
+    for flag, value in _XLA_DEFAULTS.items():
+        if flag not in (flags := os.environ.get("XLA_FLAGS", "")):
+            os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
     if _TensorFlowFinder not in sys.meta_path:
         sys.meta_path.insert(0, _TensorFlowFinder)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

@@ -4,7 +4,7 @@ import ctypes
 import sys
 
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def keep_freed_memory() -> None:
@@ -12,9 +12,10 @@ def keep_freed_memory() -> None:
     if configure := getattr(_LIBC, "mallopt", None):
         configure(_M_MMAP_THRESHOLD, 32 << 20)  # The most that glibc takes.
         configure(_M_TRIM_THRESHOLD, 1 << 30)
+        configure(_M_ARENA_MAX, 1)  # So that the compiler's thread reuses what the others freed.
 
 
 def trim_heap() -> None:
-    """glibc keeps what was freed, and the compiler's thread cannot reuse what another thread freed."""
+    """glibc keeps what was freed, and tracing and compiling free a lot."""
     if trim := getattr(_LIBC, "malloc_trim", None):
         trim(0)

@@ -14,11 +14,12 @@ from mlagents_tf.data.columns import Columns, concatenate, row_count, take
 from mlagents_tf.engine.heap import trim_heap
 from mlagents_tf.engine.inputs import Batch
 from mlagents_tf.engine.session import Call, GraphSession
+from mlagents_tf.engine.threads import on_one_thread
 
 Engine = Literal["feed", "compiled"]
 FeedDict = dict[tf.Tensor, np.ndarray]
 
-_CHUNK_VALUES = 1 << 22
+_CHUNK_VALUES = 1 << 20
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +108,10 @@ class Program:
         with self._session.graph.as_default():
             outputs = self._trace()
         self._output_names = list(outputs)
-        return self._session.bind(self.placeholders.values(), outputs.values())
+        return self._bind(outputs)
+
+    def _bind(self, outputs: Batch) -> Call:
+        return self._session.bind(self.placeholders.values(), outputs.values(), is_update=True)
 
     def _trace(self) -> Batch:
         traced = tf.function(self._function, autograph=False, jit_compile=self.engine == "compiled")
@@ -124,6 +128,12 @@ class Query(Program):
         self, session: GraphSession, function: Callable[[Batch], Batch], placeholders: Batch
     ) -> None:
         super().__init__(session, function, placeholders, "feed")
+
+    def _bind(self, outputs: Batch) -> Call:
+        call = self._session.bind(self.placeholders.values(), outputs.values())
+        if not (least_rows := self._session.threads.least_rows):
+            return call
+        return lambda *arrays: on_one_thread(call, *arrays) if len(arrays[0]) < least_rows else call(*arrays)
 
     def _trace(self) -> Batch:
         outputs = self._function(self.placeholders)

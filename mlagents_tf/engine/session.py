@@ -1,6 +1,7 @@
 """One graph, its session and its variables."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +15,17 @@ Arrays = dict[str, np.ndarray]
 Call = Callable[..., list[np.ndarray]]
 
 
+class Threads(NamedTuple):
+    per_op: int = 1
+    ops_at_once: int = 1
+    """In an update that runs op by op."""
+    least_rows: int = 0
+    """A query of fewer rows stays on the calling thread."""
+
+
+_ONE_THREAD = Threads()
+
+
 class GraphSession:
     """Build inside `graph.as_default()`, then call `initialize`. The host's eager mode is left alone."""
 
@@ -21,11 +33,11 @@ class GraphSession:
         self,
         seed: int = 0,
         initializers: Mapping[WeightKind, Initializer] | None = None,
-        threads: int = 1,
+        threads: Threads = _ONE_THREAD,
         use_gpu: bool = False,
         use_onednn: bool = False,
     ) -> None:
-        self.graph, self.uses_gpu = tf.Graph(), use_gpu
+        self.graph, self.threads, self.uses_gpu = tf.Graph(), threads, use_gpu
         self.parameters = Parameters(seed, initializers or {}, use_onednn)
         # Without this, the first session of a process fixes the thread count of all the others.
         with temporary_default("TF_OVERRIDE_GLOBAL_THREADPOOL", "1"):
@@ -34,7 +46,11 @@ class GraphSession:
         self._writers: dict[tuple[str, ...], Call] = {}
 
     def bind(
-        self, feeds: Iterable[tf.Tensor], fetches: Iterable[tf.Tensor], targets: Iterable[tf.Operation] = ()
+        self,
+        feeds: Iterable[tf.Tensor],
+        fetches: Iterable[tf.Tensor],
+        targets: Iterable[tf.Operation] = (),
+        is_update: bool = False,
     ) -> Call:
         """A function from arrays of exactly the feeds' types to the fetches, without `run`'s lookups."""
         options = config_pb2.CallableOptions(
@@ -42,6 +58,8 @@ class GraphSession:
             fetch=[tensor.name for tensor in fetches],
             target=[operation.name for operation in targets],
         )
+        if not is_update:
+            options.run_options.inter_op_thread_pool = -1
         # The public `make_callable` goes back through `run` as soon as anything is fed.
         return self.tf_session._make_callable_from_options(options)
 
@@ -98,10 +116,12 @@ class GraphSession:
         self.tf_session.close()
 
 
-def _session_config(threads: int, use_gpu: bool) -> config_pb2.ConfigProto:
+def _session_config(threads: Threads, use_gpu: bool) -> config_pb2.ConfigProto:
     config = config_pb2.ConfigProto(
-        intra_op_parallelism_threads=threads,
-        inter_op_parallelism_threads=-1,  # Run ops on the calling thread: a hand-off costs more than most do.
+        intra_op_parallelism_threads=threads.per_op,
+        # With -1, ops run on the calling thread: a hand-off costs more than most do.
+        inter_op_parallelism_threads=threads.ops_at_once if threads.ops_at_once > 1 else -1,
+        use_per_session_threads=threads.ops_at_once > 1,
         allow_soft_placement=True,
         device_count={} if use_gpu else {"GPU": 0},
     )

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from mlagents_tf.core.types import BehaviorSpec, SensorSpec
 from mlagents_tf.engine import onednn
-from mlagents_tf.engine.session import GraphSession
+from mlagents_tf.engine.session import GraphSession, Threads
 from mlagents_tf.networks.convolutions import make_convolutions
 from tests.algorithms.rig import built
 from tests.evaluating import initialize
@@ -15,7 +15,10 @@ pytestmark = pytest.mark.skipif(not onednn.is_available(), reason="this TensorFl
 
 
 def features_and_gradients(kind, width, use_onednn):
-    with closing(GraphSession(threads=2, use_onednn=use_onednn)) as session, session.graph.as_default():
+    with (
+        closing(GraphSession(threads=Threads(2), use_onednn=use_onednn)) as session,
+        session.graph.as_default(),
+    ):
         network = make_convolutions(session.parameters.root, (37, width, 3), kind)
         weights = list(session.parameters.weights("").values())
         initialize(session)
