@@ -14,6 +14,7 @@ _VALUES = {
     "env_settings": {
         "base_port": "the first build's port (default: 5005)",
         "num_envs": "builds that run at once",
+        "env_groups": "groups of builds that take turns (default: from --num-envs; 1: all step together)",
         "num_areas": "training areas in each build",
         "timeout_wait": "seconds to wait for a player to answer (default: 60)",
         "max_lifetime_restarts": "restarts of failed players in a run (default: 10; -1: no limit)",

@@ -29,6 +29,9 @@ class EnvSettings:
     """The first build's port. Each further build takes the next."""
     num_envs: Size = 1
     """Builds that run at once."""
+    env_groups: Annotated[Integer, Field(ge=0)] = 0
+    """Groups of builds that take turns, so that some simulate while others are answered. With 1, all step
+    together. With 0, it follows from `num_envs` alone."""
     num_areas: Size = 1
     """Training areas in each build, for scenes that replicate theirs."""
     seed: Annotated[Integer, Field(ge=-1)] = -1

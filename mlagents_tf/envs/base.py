@@ -15,6 +15,8 @@ class Report(NamedTuple):
     statistics: tuple[Statistic, ...] = ()
     lost_players: tuple[int, ...] = ()
     """Players that died since the last report. Their agents' unfinished episodes will never end."""
+    ends_step: bool = True
+    """False while other groups of builds have yet to take their turn in this step of the scene."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class PlayerInfo:
     """Up to ML-Agents 0.13, a step was one step of the whole scene, not of an agent."""
     misdeclares_image_order: bool = False
     """Its package sends uncompressed images channels last, under a shape that says channels first."""
+    takes_turns: bool = False
+    """A report holds one group of the builds, and the other groups simulate while it is answered."""
 
 
 @runtime_checkable

@@ -63,6 +63,9 @@ class Run:
         report, self._report = self._report, None
         assert report is not None, "an earlier step failed"
         self._observe(report)
+        while not report.ends_step:
+            report = self._scheduler.take_turn(report, self._act(report))
+            self._observe(report)
         self._scheduler.learn(report, may_defer=not self.rules.read_training_steps)
         if self.rules.step():
             self._report = self._scheduler.reset_environment()

@@ -18,6 +18,8 @@ class Scheduler:
     - immediate: before it acts. While the player simulates, it may run the next step's updates speculatively.
     - deferred: after the actions are sent, where learning cannot change them. The results are the same.
     - overlapped: after the actions are sent, because `overlap_updates` lets the policy lag by a step.
+
+    Where groups of builds take turns, call `take_turn` for each but the last. Learning waits for that one.
     """
 
     def __init__(
@@ -29,11 +31,20 @@ class Scheduler:
         self._immediate: list[Behavior] = []
         self._deferred: list[Behavior] = []
         self._overlapped: list[Behavior] = []
-        self._players = 1
+        self._players = self._players_so_far = 0
+
+    def take_turn(self, report: Report, actions: Mapping[str, Actions]) -> Report:
+        """Answer a group of builds that is not the step's last, and wait for the next group."""
+        self._count_players(report)
+        self._env.send(actions)
+        self._timing.lap("environment")
+        self._record_decisions()
+        return self._wait_for(self._env.receive)
 
     def learn(self, report: Report, may_defer: bool) -> None:
         """Let those behaviors learn that cannot wait until the actions are sent."""
-        self._players = _player_count(report) if self._env.player.counts_scene_steps else 1
+        self._count_players(report)
+        self._players, self._players_so_far = max(self._players_so_far, 1), 0
         self._immediate, self._deferred, self._overlapped = [], [], []
         for behavior in self._behaviors:
             if behavior.overlaps_updates:
@@ -48,12 +59,11 @@ class Scheduler:
         self._env.send(actions)
         self._timing.lap("environment")
         self._learn(self._deferred)  # Before recording, as if it had been immediate.
-        for behavior in self._behaviors:
-            behavior.record_decisions()
-        self._timing.lap("acting")
+        self._record_decisions()
         self._learn(self._overlapped)
-        # An environment in this process leaves no wait to fill.
-        if self._env.player.protocol is None:
+        # An environment in this process leaves no wait to fill. With turns, the next group acts before
+        # the update is due.
+        if self._env.player.protocol is None or self._env.player.takes_turns:
             return self._wait_for(self._env.receive)
         return self._speculate_and_receive()
 
@@ -74,6 +84,16 @@ class Scheduler:
             behavior.learner.note_wait(time.perf_counter() - started)
         return report
 
+    def _count_players(self, report: Report) -> None:
+        if self._env.player.counts_scene_steps:
+            agents = (agent for steps in report.steps.values() for agent in steps.agent_id.tolist())
+            self._players_so_far += len({agent >> PLAYER_SHIFT for agent in agents})
+
+    def _record_decisions(self) -> None:
+        for behavior in self._behaviors:
+            behavior.record_decisions()
+        self._timing.lap("acting")
+
     def _learn(self, behaviors: list[Behavior]) -> None:
         for behavior in behaviors:
             behavior.learn(self._players)
@@ -84,8 +104,3 @@ class Scheduler:
         report = call() if self._is_resumable else self._interrupts.wait_for(call)
         self._timing.lap("environment")
         return report
-
-
-def _player_count(report: Report) -> int:
-    players = {agent >> PLAYER_SHIFT for steps in report.steps.values() for agent in steps.agent_id.tolist()}
-    return max(len(players), 1)

@@ -9,7 +9,7 @@ from mlagents_tf.core.errors import BadDataError
 from mlagents_tf.core.types import Actions, BehaviorSpec, Sampler, Statistic, Steps
 from mlagents_tf.envs.base import PlayerInfo, Report
 from mlagents_tf.envs.unity.transport.connection import Connection, Peer, Setup
-from mlagents_tf.envs.unity.transport.pool import Pool
+from mlagents_tf.envs.unity.transport.pool import Pool, turn_groups
 from mlagents_tf.envs.unity.wire.codec import BehaviorCodec, Entries, Recipients
 from mlagents_tf.envs.unity.wire.messages import Message
 from mlagents_tf.envs.unity.wire.parameters import Parameters
@@ -26,8 +26,8 @@ logger = logging.getLogger(__name__)
 class UnityEnvironment:
     """Binds its ports and launches `build`, or listens for the editor. Nothing waits until `reset`.
 
-    A report holds every player's rows in worker order, so one seed gives one run. With
-    `settings.asynchronous` it holds those of the players that are ready.
+    Groups of players report in a fixed order, each with its rows in worker order, so one seed gives one run.
+    A reset reports them all. With `settings.asynchronous` a report holds the players that are ready.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class UnityEnvironment:
         log_dir: Path | None,
     ) -> None:
         self._lockstep = not settings.asynchronous
+        self._groups, self._turn = turn_groups(settings), 0
         self.keeps_declared_order = settings.uncompressed_order == "declared"
         self._parameters = Parameters(seed)
         self._player = PlayerInfo()
@@ -79,10 +80,12 @@ class UnityEnvironment:
             package,
             counts_scene_steps=protocol.number <= (0, 13),
             misdeclares_image_order=misdeclares_image_order(package),
+            takes_turns=len(self._groups) > 1,
         )
         if is_first:
             logger.info("Connected to Unity: package %s, protocol %s.", package or "unknown", protocol.name)
-        return self._report(ready)
+        self._turn = 0
+        return self._report(ready, begins_step=True)
 
     def send(self, actions: Mapping[str, Actions]) -> None:
         waiting, self._waiting = self._waiting, {}
@@ -91,12 +94,15 @@ class UnityEnvironment:
             connection.step(b"".join(parts))
 
     def receive(self) -> Report:
-        return self._report(self._pool.wait(for_all=self._lockstep))
+        turn = self._turn
+        ready = self._pool.wait(for_all=self._lockstep, group=self._groups[turn])
+        self._turn = (turn + 1) % len(self._groups)
+        return self._report(ready, begins_step=turn == 0)
 
     def close(self) -> None:
         self._pool.close()
 
-    def _report(self, ready: list[Connection]) -> Report:
+    def _report(self, ready: list[Connection], begins_step: bool) -> Report:
         self._waiting = {connection.number: (connection, {}) for connection in ready}
         gathered: dict[str, list[Entries]] = {}
         statistics: list[Statistic] = []
@@ -114,7 +120,9 @@ class UnityEnvironment:
             steps[name], recipients = self._codecs[name].decode(gathered[name])
             for entries, who in zip(gathered[name], recipients):
                 self._waiting[entries.player][1][name] = who
-        return Report(steps, tuple(statistics), self._pool.take_lost())
+        # Later in a step, a lost player's last trajectories could still be waiting to be learned from.
+        lost = self._pool.take_lost() if begins_step else ()
+        return Report(steps, tuple(statistics), lost, ends_step=self._turn == 0)
 
     def _learn_brains(self, output: Message) -> None:
         if output.HasField("hello"):

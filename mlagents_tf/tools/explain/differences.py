@@ -19,7 +19,7 @@ Values = dict[str, Any]
 """By the key that `--set` takes."""
 
 _INITIAL_STATE = "network_settings.memory.initial_state"
-_OF_SCENE = ("env_args", "num_envs", "num_areas", "asynchronous", "uncompressed_order")
+_OF_SCENE = ("env_args", "num_envs", "env_groups", "num_areas", "asynchronous", "uncompressed_order")
 _WITHOUT_EFFECT = (
     "numerics",  # Its switches, and the defaults that come with it, are listed one by one.
     "corrections",

@@ -24,7 +24,7 @@ _FLAGS_SINCE: dict[str, Release | None] = {
     "restarts_rate_limit_period_s": (0, 28),
     "timeout_wait": (1, 0),
     "no_graphics_monitor": (1, 1),
-    "asynchronous": None,
+    **dict.fromkeys(("asynchronous", "env_groups")),
 }
 
 

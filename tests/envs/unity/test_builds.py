@@ -7,11 +7,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mlagents_tf.config.schema import EngineSettings
+from mlagents_tf.config.schema import EngineSettings, EnvSettings
 from mlagents_tf.core.errors import BadDataError, InputError, PlayerError
 from mlagents_tf.core.types import PLAYER_SHIFT, Sampler
 from mlagents_tf.envs.unity.player.launcher import program_path
 from mlagents_tf.envs.unity.transport.builds import find_executable
+from mlagents_tf.envs.unity.transport.pool import turn_groups
 from tests.envs.unity.players import free_ports, make_player
 from tests.marks import posix_only
 from tests.programs import eventually, is_gone, started, write_program
@@ -91,6 +92,40 @@ def test_several_players_step_together_and_a_seed_gives_one_run(tmp_path, launch
     first, second = ([report.steps["Reach?team=0"].vector.tolist() for report in run] for run in runs)
     assert first == second
     assert first[0][:2] != first[0][2:]
+
+
+@pytest.mark.parametrize(
+    ("settings", "groups"),
+    [
+        ({"num_envs": 3}, [[0, 1, 2]]),
+        ({"num_envs": 5}, [[0, 1], [2, 3, 4]]),
+        ({"num_envs": 4, "env_groups": 1}, [[0, 1, 2, 3]]),
+        ({"num_envs": 2, "env_groups": 9}, [[0], [1]]),
+        ({"num_envs": 4, "asynchronous": True}, [[0, 1, 2, 3]]),
+    ],
+)
+def test_the_groups_follow_from_the_settings(settings, groups):
+    workers = list(range(settings["num_envs"]))
+
+    assert [workers[group] for group in turn_groups(EnvSettings(**settings))] == groups
+
+
+def test_groups_report_in_a_fixed_order_and_a_lost_player_is_told_at_a_steps_start(tmp_path, launch):
+    environment = launch(make_player(tmp_path, "recall?agents=1"), num_envs=2, env_groups=2)
+    reports = play(environment, 3)
+    environment._pool._workers[1]._process.kill()
+    for _ in range(5):
+        environment.send({})
+        reports.append(environment.receive())
+
+    assert [(players_in(each), each.ends_step) for each in reports[:3]] == [
+        ([0, 1], True),
+        ([0], False),
+        ([1], True),
+    ]
+    assert [players_in(each) for each in reports[-2:]] == [[0], [3]]
+    assert [(each.lost_players, each.ends_step) for each in reports if each.lost_players] == [((1,), False)]
+    assert players_in(environment.reset()) == [0, 3]
 
 
 def test_asynchronous_players_do_not_wait_for_one_that_stalls(tmp_path, launch):

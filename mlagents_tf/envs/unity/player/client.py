@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import logging
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -117,6 +118,8 @@ class _Game:
             self._obey(reply.input.step, asked)
             if late_after is not None and log.steps >= late_after and len(self._scenes) == 1:
                 self._add_scene("Late").reset()
+            if frame_ms := self._stage.options.frame_ms:
+                time.sleep(frame_ms / 1000)
             request, asked = self._observe()
             log.flush()
             if not self._faults.strike(log.steps, request.output.step):

@@ -49,6 +49,12 @@ _GROUPS: dict[str, dict[str, dict[str, Any]]] = {
             "metavar": "N",
             "help": "spread the agents' decisions over N requests, and send endings by themselves",
         },
+        "frame-ms": {
+            "type": _number(float, 0, 1e6),
+            "default": 0.0,
+            "metavar": "MS",
+            "help": "sleep this long in each frame, as a game that is busy on a core of its own",
+        },
         "churn": {
             "type": _number(float, 0, 1),
             "default": 0.0,

@@ -19,6 +19,17 @@ _LAST_CALL_SECONDS = 2.0
 _EXIT_SECONDS = 10.0
 """How long a player that was told to stop may take to write its files."""
 _LAST_PORT = 65535
+_BUILDS_FOR_TURNS = 4
+"""From so many on there are two groups. Each costs a call of the policy, so more of them gain little."""
+
+
+def turn_groups(settings: EnvSettings) -> list[slice]:
+    """The workers of each turn. They never depend on the machine or on timing, so a seed has one result."""
+    builds = settings.num_envs
+    count = min(settings.env_groups or (2 if builds >= _BUILDS_FOR_TURNS else 1), builds)
+    if settings.asynchronous:
+        count = 1
+    return [slice(builds * turn // count, builds * (turn + 1) // count) for turn in range(count)]
 
 
 class Pool:
@@ -53,16 +64,17 @@ class Pool:
     def connections(self) -> list[Connection]:
         return [worker.connection for worker in self._workers]
 
-    def wait(self, *, for_all: bool) -> list[Connection]:
-        """Those that have observations, in worker order: all of them, or at least one."""
-        needed = len(self._workers) if for_all else 1
+    def wait(self, *, for_all: bool, group: slice = slice(None)) -> list[Connection]:
+        """Those of the group that have observations, in worker order: all of them, or at least one."""
+        workers = self._workers[group]
+        needed = len(workers) if for_all else 1
         if not for_all:
             self._drain(0)
         while True:
             if time.monotonic() > self._next_check:
                 self._replace_failed()
             ready = []
-            for worker in self._workers:
+            for worker in workers:
                 connection = worker.connection
                 connection.take_calls()
                 if connection.output is not None:
