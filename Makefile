@@ -3,7 +3,7 @@ PYTHON ?= python3
 export VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: train test test-slow test-all lint install export bench compare memory corrections soak scaling kernels buffers latency
+.PHONY: train test test-slow test-all lint install export bench compare memory corrections soak scaling kernels buffers latency pendulum
 
 train test test-slow lint install:
 	$(PYTHON) bootstrap.py $@
@@ -19,5 +19,5 @@ bench: install ## Time this trainer beside the official ones
 compare: install ## Compare learning with the official trainers
 	$(BIN)/python -m benchmarks.comparison $(ARGS)
 
-memory corrections soak scaling kernels buffers latency: install ## The benchmarks of those names
+memory corrections soak scaling kernels buffers latency pendulum: install ## The benchmarks of those names
 	$(BIN)/python -m benchmarks.$@ $(ARGS)

@@ -14,9 +14,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.idle", description=__doc__)
     parser.add_argument("--env", required=True)
     parser.add_argument("--base-port", type=int, required=True)
+    parser.add_argument("--num-envs", type=int, default=1)
     parser.add_argument("--steps", type=int, required=True)
     arguments = parser.parse_args()
-    with closing(make_env(arguments.env, settings=EnvSettings(base_port=arguments.base_port))) as env:
+    builds = arguments.num_envs
+    settings = EnvSettings(base_port=arguments.base_port, num_envs=builds, env_groups=builds)
+    with closing(make_env(arguments.env, settings=settings)) as env:
         report, steps = env.reset(), 0
         while steps < arguments.steps:
             acting = {name: int(np.count_nonzero(~rows.done)) for name, rows in report.steps.items()}

@@ -12,6 +12,12 @@ from mlagents_tf.envs.make import make_env
 
 Figures = dict[str, Any]
 
+_RATIOS = {
+    "ours / faster peer": "ratio_to_faster_peer",
+    "ours-flat / faster peer": "flat_ratio_to_faster_peer",
+    "ours-torch / 1.1.0": "torch_ratio_to_1.1.0",
+}
+
 
 def summarize(
     workload: Workload, runs: Mapping[str, Sequence[Measurement]], peak_operations: float
@@ -24,13 +30,16 @@ def summarize(
     rates = figures["steps_per_second"]
     settings = config_from_mapping(workload.config()).for_behavior(workload.behavior)
     (spec,) = make_env(workload.env).specs.values()
+    operations = update_operations(settings, spec)
     faster_peer = max(rates.get(peer, 0) for peer in PEER_NAMES)
     return figures | {
         "ratio_to_faster_peer": _ratio(rates.get("ours"), faster_peer),
         "flat_ratio_to_faster_peer": _ratio(rates.get("ours-flat"), faster_peer),
+        "torch_ratio_to_1.1.0": _ratio(rates.get("ours-torch"), rates.get("1.1.0")),
+        "arithmetic_limit": peak_operations / operations * workload.steps_per_update,
         "share_of_limit": _ratio(rates.get("ours"), rates.get("limit")),
         "update_milliseconds": figures["update_milliseconds"].get("in-process"),
-        "arithmetic_milliseconds": 1000 * update_operations(settings, spec) / peak_operations,
+        "arithmetic_milliseconds": 1000 * operations / peak_operations,
         "runs": {trainer: [run._asdict() for run in repeats] for trainer, repeats in runs.items()},
     }
 
@@ -51,8 +60,8 @@ def markdown(workloads: Mapping[str, Figures], trainers: Sequence[str]) -> str:
     tables = {
         "Steps a second": {
             **by_trainer("steps_per_second", ",.0f"),
-            "ours / faster peer": column("ratio_to_faster_peer", ".2f"),
-            "ours-flat / faster peer": column("flat_ratio_to_faster_peer", ".2f"),
+            "arithmetic limit": column("arithmetic_limit", ",.0f"),
+            **{name: column(field, ".2f") for name, field in _RATIOS.items()},
             "ours / limit": column("share_of_limit", ".0%"),
         },
         "Seconds to the first episode": by_trainer("first_episode_seconds", ".1f"),
@@ -63,11 +72,11 @@ def markdown(workloads: Mapping[str, Figures], trainers: Sequence[str]) -> str:
         },
     }
     blocks = [table({title: list(workloads), **columns}) for title, columns in tables.items() if columns]
-    for name, field in (("ours", "ratio_to_faster_peer"), ("ours-flat", "flat_ratio_to_faster_peer")):
+    for name, field in _RATIOS.items():
         for size, group in (("small", SMALL), ("large", LARGE)):
             chosen = {key: figures for key, figures in workloads.items() if key in group}
             if chosen and (ratio := mean_ratio(chosen, field)):
-                blocks.append(f"Geometric mean of {name} / faster peer, {size} workloads: {ratio:.2f}")
+                blocks.append(f"Geometric mean of {name}, {size} workloads: {ratio:.2f}")
     return "\n\n".join(blocks) + "\n"
 
 

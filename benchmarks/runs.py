@@ -17,8 +17,9 @@ from mlagents_tf.tools.sweep.processes import free_ports
 from mlagents_tf.tools.sweep.trainers import OfficialTrainer
 from mlagents_tf.tools.sweep.translation import CONFIG_FILE, translate
 
-TRAINERS = ("ours", "0.15.1", "ours-flat", "1.1.0", "limit", "in-process")
-"""`ours-flat` gets 0.15.1's config and player, and `limit` computes nothing. The last has no player."""
+TRAINERS = ("ours", "0.15.1", "ours-flat", "1.1.0", "ours-torch", "limit", "in-process")
+"""`ours-flat` gets 0.15.1's config and player, `ours-torch` has `numerics: torch`, and `limit` computes
+nothing. The last has no player."""
 PEER_NAMES = {peer.release: name for name, peer in peers.PEERS.items()}
 _SUMMARIES = 8
 
@@ -59,9 +60,12 @@ def measure(
         command = [sys.executable, "-m", "benchmarks.idle", "--steps", str(workload.steps)]
     else:
         command = _train(peer, workload.config(), folder)
+    if trainer == "ours-torch":
+        command += ["--set", "numerics=torch"]
     if variant:
         command = [sys.executable, "-m", "benchmarks.variants", variant, *command[len(OURS) :]]
-    cost, episodes = play(command, _make_player(workload, folder / "player", peer, player_maker), folder)
+    build = _make_player(workload, folder / "player", peer, player_maker)
+    cost, episodes = play(command, build, folder, workload.builds)
     rate = steady_rate([(episode.steps, episode.seconds) for episode in episodes], workload.steps)
     return _measurement(rate, episodes[0].seconds - cost.launched, cost)
 
@@ -84,10 +88,17 @@ def memory_by_step(workload: Workload, folder: Path, companion_steps: int = 0) -
     return [(float(np.interp(memory.seconds, times, steps)), memory) for memory in running]
 
 
-def play(command: Sequence[str], build: str, folder: Path) -> tuple[Cost, list[LoggedEpisode]]:
-    """Run a trainer in `folder` against `build`, which logs to `folder/player`."""
-    cost = run([*command, "--env", build, "--base-port", str(free_ports(1))], folder)
-    return cost, [
+def play(
+    command: Sequence[str], build: str, folder: Path, builds: int = 1
+) -> tuple[Cost, list[LoggedEpisode]]:
+    """Run a trainer in `folder` against copies of `build`, which log to `folder/player`."""
+    options = ["--env", build, "--base-port", str(free_ports(builds)), "--num-envs", str(builds)]
+    cost = run([*command, *options], folder)
+    return cost, merge_logs([_read_log(log) for log in (folder / "player").glob("episodes-*.csv")])
+
+
+def _read_log(log: Path) -> list[LoggedEpisode]:
+    return [
         LoggedEpisode(
             float(row["steps"]),
             float(row["unix_time"]),
@@ -95,9 +106,19 @@ def play(command: Sequence[str], build: str, folder: Path) -> tuple[Cost, list[L
             int(row["length"]),
             float(row["return"]),
         )
-        for log in (folder / "player").glob("episodes-*.csv")
         for row in csv.DictReader(log.read_text("utf-8").splitlines())
     ]
+
+
+def merge_logs(logs: Sequence[Sequence[LoggedEpisode]]) -> list[LoggedEpisode]:
+    """In order of time, with the steps of all builds. Between two of its lines, a build's rate is even."""
+    if len(logs) == 1:
+        return list(logs[0])
+    episodes = sorted((episode for log in logs for episode in log), key=lambda episode: episode.seconds)
+    times, steps = [episode.seconds for episode in episodes], np.zeros(len(episodes))
+    for log in filter(None, logs):
+        steps += np.interp(times, [each.seconds for each in log], [each.steps for each in log])
+    return [episode._replace(steps=total) for episode, total in zip(episodes, steps.tolist())]
 
 
 def _measurement(rate: float, first_episode_seconds: float | None, cost: Cost) -> Measurement:
@@ -132,8 +153,11 @@ def _make_player(workload: Workload, folder: Path, peer: OfficialTrainer | None,
     protocol = peer.protocol if peer else "1.5.0"
     if maker:
         era = "legacy" if protocol == "0.15.0" else "torch"
-        return last_line([maker, folder, workload.task, era, *workload.task_arguments])
-    return last_line([*OURS, "player", workload.env, "--out", folder, "--protocol", protocol])
+        return last_line(
+            [maker, folder, workload.task, era, *workload.task_arguments, *workload.player_arguments]
+        )
+    options = ["--out", str(folder), "--protocol", protocol, *workload.player_arguments]
+    return last_line([*OURS, "player", workload.env, *options])
 
 
 def _train(peer: OfficialTrainer | None, settings: dict[str, Any], folder: Path) -> list[str]:

@@ -1,8 +1,9 @@
 """Time this trainer against ML-Agents 0.15.1 and 1.1.0, in turns, with the same updates per step.
 
 A rate is agent steps a second over the last three quarters of a run, from the player's episode log.
-`ours` reads a `behaviors:` config, and `ours-flat` the very config of 0.15.1. `limit` computes nothing.
-`in-process` is ours with no player, timed by its summaries. It also times each update.
+`ours` reads a `behaviors:` config, and `ours-flat` the very config of 0.15.1. `ours-torch` has
+`numerics: torch`. `limit` computes nothing. `in-process` is ours with no player, timed by its summaries.
+It also times each update.
 Run it on a quiet machine, and compare only figures from one run.
 """
 
@@ -34,8 +35,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--player-maker",
         type=lambda text: Path(text).absolute(),
         metavar="PROGRAM",
-        help="in place of our player: run as `PROGRAM DIR TASK legacy|torch [--delay N]`, it prints the "
-        "value for --env of a build that logs to DIR/episodes-PORT.csv",
+        help="in place of our player: run as `PROGRAM DIR TASK legacy|torch [--delay N] "
+        "[--frame-ms MS]`, it prints the value for --env of a build that logs to DIR/episodes-PORT.csv",
     )
     add("--out", type=Path, default=Path("results/speed"), help="for speed.json, speed.md and the runs")
     arguments = parser.parse_args(argv)

@@ -24,6 +24,9 @@ class Workload(NamedTuple):
     vis_encode_type: str = "simple"
     curiosity_width: int = 0
     """0 for no curiosity."""
+    builds: int = 1
+    frame_ms: float = 0
+    """How long each frame of a build sleeps, as if it had a core of its own."""
 
     @property
     def trainer_type(self) -> str:
@@ -32,6 +35,10 @@ class Workload(NamedTuple):
     @property
     def task_arguments(self) -> list[str]:
         return [word for key, value in self._options.items() for word in (f"--{key}", str(value))]
+
+    @property
+    def player_arguments(self) -> list[str]:
+        return ["--frame-ms", str(self.frame_ms)] if self.frame_ms else []
 
     @property
     def _options(self) -> dict[str, int]:
@@ -107,4 +114,5 @@ LARGE = {
         "view", 1700, 64, 256, 128, _ppo(0.005, 0.95), 1, time_horizon=64, gamma=0.9, vis_encode_type="resnet"
     ),
 }
-WORKLOADS = SMALL | LARGE
+MANY_BUILDS = {"eight-builds": SMALL["ball-ppo"]._replace(builds=8, frame_ms=8)}
+WORKLOADS = SMALL | LARGE | MANY_BUILDS

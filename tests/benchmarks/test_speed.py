@@ -8,7 +8,7 @@ import pytest
 from benchmarks import peers, report, scaling, speed, timed_updates, variants
 from benchmarks.arithmetic import update_operations
 from benchmarks.processes import Memory, RunError, run
-from benchmarks.runs import TRAINERS, Measurement, steady_rate
+from benchmarks.runs import TRAINERS, LoggedEpisode, Measurement, merge_logs, steady_rate
 from benchmarks.workloads import WORKLOADS
 from mlagents_tf.algorithms.optimizer import Optimizer
 from mlagents_tf.config.load import config_from_mapping
@@ -25,9 +25,18 @@ def test_a_run_that_ended_early_has_no_rate(readings):
         steady_rate(readings, 100)
 
 
+def test_the_steps_of_several_builds_add_up():
+    def log(*lines):
+        return [LoggedEpisode(steps, seconds, "Reach", 1, 0) for steps, seconds in lines]
+
+    merged = merge_logs([log((0, 0), (40, 4)), log((0, 0), (6, 1), (10, 4))])
+
+    assert [(each.steps, each.seconds) for each in merged[1:4]] == [(0, 0), (16, 1), (50, 4)]
+
+
 def test_figures_follow_from_the_median_rates():
     rates = {"ours": [1, 3000, 9000], "0.15.1": [500], "1.1.0": [750], "limit": [6000]}
-    rates |= {"ours-flat": [2250]}
+    rates |= {"ours-flat": [2250], "ours-torch": [1500]}
     runs = {name: [Measurement(rate, None, 50) for rate in repeats] for name, repeats in rates.items()}
     runs["in-process"] = [Measurement(4000, None, 50, milliseconds) for milliseconds in (1, 2, 9)]
 
@@ -37,7 +46,10 @@ def test_figures_follow_from_the_median_rates():
     assert figures["update_milliseconds"] == 2
     assert figures["arithmetic_milliseconds"] == pytest.approx(2 * 16 * 64 * (8 + 64) * 64 / 1e6)
     table = report.markdown({"ball-sac": figures}, TRAINERS)
-    assert "| ball-sac | 3,000 | 500 | 2,250 | 750 | 6,000 | 4,000 | 4.00 | 3.00 | 50% |" in table
+    assert (
+        "| ball-sac | 3,000 | 500 | 2,250 | 750 | 1,500 | 6,000 | 4,000 | 1,272 | 4.00 | 3.00 | 2.00 | 50% |"
+        in table
+    )
 
 
 def test_an_update_is_timed_as_its_share_of_a_call(tmp_path, monkeypatch):
