@@ -1,6 +1,7 @@
 """Our player, as a real process: what it serves is what the task does in-process."""
 
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -142,7 +143,8 @@ def test_nans_and_a_late_behavior_come_when_asked(tmp_path, launch):
 
 def test_the_command_serves_gymnasium_from_a_folder_with_any_name(tmp_path, launch, capsys):
     pytest.importorskip("gymnasium")
-    folder = tmp_path / 'it\'s "my" $(touch x) 遊び'
+    quoted = "%my% & ^" if sys.platform == "win32" else '"my"'  # Windows allows no " in a name.
+    folder = tmp_path / f"it's {quoted} $(touch x) 遊び"
 
     assert main(["player", "gym:CartPole-v1?agents=2", "--out", str(folder)]) == 0
 

@@ -1,4 +1,5 @@
 import json
+import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -158,10 +159,11 @@ class Page(HTMLParser):
 
 def test_the_report_stands_alone_and_names_stay_text(tmp_path, capsys):
     name = "<script>alert(1)</script> [/red] {{7*7}} $\\x$ 走廊"
+    markup = "&lt;img src=x&gt;" if sys.platform == "win32" else "<img src=x>"  # It names a folder.
     losses = {f"Losses/{name}": learning(1)}
     sweeps = [
         write_sweep(tmp_path / side, finals, file_name(name), others=losses, text=table(note=side))
-        for side, finals in (("<img src=x>", GOOD), ("[bold]b", BAD))
+        for side, finals in ((markup, GOOD), ("[bold]b", BAD))
     ]
 
     assert command(*sweeps, "--report", tmp_path / "report.html") == 1
@@ -171,6 +173,6 @@ def test_the_report_stands_alone_and_names_stay_text(tmp_path, capsys):
     assert not {"script", "img", "link"} & set(page.tags)
     assert all(link.startswith("#") for link in page.links)
     assert f"{name}: against" in page.text
-    assert "<img src=x>" in page.text
+    assert markup in page.text
     assert name in terminal
     assert "[bold]b" in terminal
