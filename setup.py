@@ -41,7 +41,6 @@ setup(
         "tenacity>=9",
         'pywin32>=308; sys_platform == "win32"',
         'distlib>=0.3.9; sys_platform == "win32"',
-        'mslex>=1.3; sys_platform == "win32"',
     ],
     extras_require={
         "gym": ["gymnasium>=1.1"],

@@ -16,6 +16,8 @@ import psutil
 from mlagents_tf.core.commands import for_popen
 
 if sys.platform == "win32":
+    import ctypes
+
     import win32api
     import win32con
     import win32job
@@ -43,7 +45,8 @@ if kernel.AttachConsole(int(sys.argv[1])):
             limits = win32job.QueryInformationJobObject(self._job, kind)
             limits["BasicLimitInformation"]["LimitFlags"] = win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
             win32job.SetInformationJobObject(self._job, kind, limits)
-            win32api.SetConsoleCtrlHandler(None, False)  # A child would inherit that Ctrl-C is ignored.
+            # A child would inherit that Ctrl-C is ignored.
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)
             # On a hidden console of its own. It can start no other process before it is in the job.
             self.options = {"creationflags": win32con.CREATE_NO_WINDOW | win32con.CREATE_SUSPENDED}
 

@@ -21,11 +21,16 @@ def split_command(text: str, platform: str = sys.platform) -> list[str]:
 
 def join_command(words: Iterable[str]) -> str:
     """For the system's shell."""
-    if sys.platform == "win32":
-        import mslex
+    return " ".join(map(_quoted_for_cmd, words)) if sys.platform == "win32" else shlex.join(words)
 
-        return mslex.join(list(words))
-    return shlex.join(words)
+
+def _quoted_for_cmd(word: str) -> str:
+    """In quotes, since a batch file that passes on `%*` reads it again, and by then any `^` is gone."""
+    if re.fullmatch(r"[\w\\/:.=+-]+", word):
+        return word
+    # Backslashes count double before a quote. Only outside quotes can a `%` be kept from naming a variable.
+    word = re.sub(r'(\\+)(?=["%]|$)', r"\1\1", word)
+    return '"' + word.replace('"', '""').replace("%", '"^%"') + '"'
 
 
 def for_popen(command: Sequence[str | Path]) -> str | list[str]:

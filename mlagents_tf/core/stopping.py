@@ -29,7 +29,8 @@ def on_stop_signals(handle: Callable[[], None]) -> Iterator[None]:
 
 
 if sys.platform == "win32":
-    import win32api
+    import ctypes
+
     import win32con
 
     _CLOSINGS = (win32con.CTRL_CLOSE_EVENT, win32con.CTRL_LOGOFF_EVENT, win32con.CTRL_SHUTDOWN_EVENT)
@@ -39,15 +40,18 @@ if sys.platform == "win32":
         """Windows ends a process as soon as its handler for a closed console returns, so this one waits."""
         ended = threading.Event()
 
+        @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)
         def on_event(event: int) -> bool:  # On a thread that Windows starts.
             if event not in _CLOSINGS:
                 return False
             signal.raise_signal(signal.SIGBREAK)
             return ended.wait()
 
-        win32api.SetConsoleCtrlHandler(on_event, True)
+        # pywin32's would keep the GIL while it waits for a running handler, which needs the GIL to return.
+        set_handler = ctypes.windll.kernel32.SetConsoleCtrlHandler
+        set_handler(on_event, True)
         try:
             yield
         finally:
             ended.set()
-            win32api.SetConsoleCtrlHandler(on_event, False)
+            set_handler(on_event, False)

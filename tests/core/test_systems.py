@@ -37,7 +37,7 @@ def test_a_batch_files_arguments_stay_text(tmp_path):
     (script := tmp_path / "wrapper.bat").write_text(
         f'@"{sys.executable}" -c "import sys; print(sys.argv[1:])" %*'
     )
-    words = [r"C:\R&D\Game", "a b", "c|d"]
+    words = [r"C:\R&D\Game", "a b", "c|d\\"]
 
     assert subprocess.check_output(for_popen([script, *words]), text=True) == f"{words}\n"
 
