@@ -5,7 +5,7 @@ from contextlib import closing
 
 import numpy as np
 import tensorflow as tf
-from scipy.special import softmax
+import scipy
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import SavedPolicy
@@ -87,11 +87,11 @@ def _compare_choices(
 ) -> tuple[np.ndarray, float]:
     """The file's [K] likeliest choices, and the largest difference in probability."""
     ends = np.cumsum(branches)[:-1]
-    ours = [softmax(branch) for branch in np.split(log_probs, ends)]
+    ours = [scipy.special.softmax(branch) for branch in np.split(log_probs, ends)]
     if len(scores) != len(log_probs):  # Indices are judged by their probability, so that a near tie passes.
         choices = scores.astype(int)
         return choices, np.max(
             [each.max() - each[choice] for each, choice in zip(ours, choices, strict=True)]
         )
-    theirs = [softmax(branch) for branch in np.split(scores, ends)]
+    theirs = [scipy.special.softmax(branch) for branch in np.split(scores, ends)]
     return np.array([branch.argmax() for branch in theirs]), np.abs(np.hstack(theirs) - np.hstack(ours)).max()
