@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from mlagents_tf.cli.compare import add_margins
-from mlagents_tf.cli.process import shared_compilations
+from mlagents_tf.cli.compile_cache import shared_compilations
 from mlagents_tf.cli.sweep import add_sweep_flags, parse_count, sweep_folder, sweep_overrides
 from mlagents_tf.core.errors import InputError
 

@@ -3,14 +3,11 @@
 import gc
 import os
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from pathlib import Path
 from types import ModuleType
 
-from mlagents_tf.core.environ import temporary_default
+from mlagents_tf.cli.compile_cache import use_compile_cache
 from mlagents_tf.engine.heap import keep_freed_memory
 
 _DEFAULTS = {
@@ -65,18 +62,8 @@ def tune_process() -> None:
     for flag, value in _XLA_DEFAULTS.items():
         if flag not in (flags := os.environ.get("XLA_FLAGS", "")):
             os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
+    use_compile_cache()
     if _TensorFlowFinder not in sys.meta_path:
         sys.meta_path.insert(0, _TensorFlowFinder)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     keep_freed_memory()
-
-
-@contextmanager
-def shared_compilations() -> Iterator[None]:
-    """Trainers started within compile each update once among them. XLA keys its cache by the computation."""
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        # Between double quotes, XLA would drop the backslashes of a Windows path.
-        temporary_default("TF_XLA_FLAGS", f'--tf_xla_persistent_cache_directory="{Path(folder).as_posix()}"'),
-    ):
-        yield

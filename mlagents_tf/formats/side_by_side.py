@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
-import tensorflow as tf
 import scipy
+import tensorflow as tf
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.types import SavedPolicy

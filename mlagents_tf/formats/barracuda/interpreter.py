@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 import scipy  # Its `special` loads on first use, which spares a trainer 7 MB.
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.formats.barracuda.records import Activation, Layer, NnModel, Op
