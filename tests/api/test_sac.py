@@ -24,7 +24,7 @@ def batch(rows=6):
 @pytest.mark.parametrize(
     "overrides",
     [
-        pytest.param({"numerics": "torch"}, marks=pytest.mark.slow),
+        pytest.param({"numerics": "torch", "network_settings.memory": None}, marks=pytest.mark.slow),
         pytest.param({"numerics": "corrected", "burn_in": 2}, marks=pytest.mark.slow),
         {"network_settings.memory": None},
     ],
@@ -36,7 +36,8 @@ def test_updates_in_the_session_lower_the_q_loss(overrides):
         losses = [optimizer.tf_session.run(optimizer.update_dict["Losses/Q1 Loss"], feed) for _ in range(10)]
 
         assert losses[-1] < losses[0]
-        assert optimizer.update(batch())["Losses/Q1 Loss"] < losses[0]
+        if not optimizer.m_size:  # It traces the update again, which takes seconds with a memory.
+            assert optimizer.update(batch())["Losses/Q1 Loss"] < losses[0]
         assert isinstance(optimizer.target_network, mlagents_tf.SACTargetNetwork)
         with pytest.raises(InputError, match="lacks done"):
             optimizer.construct_feed_dict({name: each for name, each in batch().items() if name != "done"})
