@@ -54,24 +54,15 @@ def run(arguments: argparse.Namespace) -> int:
     files = {"curriculum": arguments.curriculum, "sampler": arguments.sampler}
     with quiet("mlagents_tf.config", logging.ERROR):  # Each side's warnings are said when it is loaded.
         config = load_config(arguments.config, overrides=sweep_overrides(arguments), **files)
-    same_names = (
-        "behavior",
-        "seeds",
-        "budget",
-        "jobs",
-        "ray",
-        "margin",
-        "absolute_margin",
-        "base_port",
-        "force",
-    )
+    same_names = "behavior seeds budget jobs ray margin absolute_margin base_port force"
     with shared_compilations():
         result = explain(
             config,
             arguments.env,
             run_dir=sweep_folder(arguments, config, f"{arguments.config.stem}-explain"),
-            **{side: getattr(arguments, side) or default for side, default in _DEFAULT_SIDES.items()},
-            **{name: getattr(arguments, name) for name in same_names},
+            baseline=arguments.baseline or _DEFAULT_SIDES["baseline"],
+            candidate=arguments.candidate or _DEFAULT_SIDES["candidate"],
+            **{name: getattr(arguments, name) for name in same_names.split()},
         )
     if arguments.json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
