@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from mlagents_tf.core.environ import temporary_default
+from mlagents_tf.core.environ import add_flag, temporary_default
 from mlagents_tf.core.machine import core_count, processor_name
 
 _FLAG = "--tf_xla_persistent_cache_directory"
@@ -17,9 +17,8 @@ _FLAG = "--tf_xla_persistent_cache_directory"
 
 def use_compile_cache() -> None:
     """Keep compilations in the folder that MLAGENTS_TF_CACHE names, if any. Call before TensorFlow loads."""
-    root, flags = os.environ.get("MLAGENTS_TF_CACHE"), os.environ.get("TF_XLA_FLAGS", "")
-    if root and _FLAG not in flags:
-        os.environ["TF_XLA_FLAGS"] = f"{flags} {_flag(Path(root).expanduser().absolute() / _key())}".strip()
+    if root := os.environ.get("MLAGENTS_TF_CACHE"):
+        add_flag("TF_XLA_FLAGS", _FLAG, _quoted(Path(root).expanduser().absolute() / _key()))
 
 
 @contextmanager
@@ -27,7 +26,7 @@ def shared_compilations() -> Iterator[None]:
     """Trainers started within compile each update once among them."""
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        temporary_default("TF_XLA_FLAGS", _flag(Path(folder))),
+        temporary_default("TF_XLA_FLAGS", f"{_FLAG}={_quoted(Path(folder))}"),
     ):
         yield
 
@@ -40,6 +39,6 @@ def _key() -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def _flag(folder: Path) -> str:
+def _quoted(folder: Path) -> str:
     escaped = re.sub(r'(["\\])', r"\\\1", str(folder))  # Within quotes, XLA reads a backslash as an escape.
-    return f'{_FLAG}="{escaped}"'
+    return f'"{escaped}"'

@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 from mlagents_tf.cli.compile_cache import use_compile_cache
+from mlagents_tf.core.environ import add_flag
 from mlagents_tf.engine.heap import keep_freed_memory
 
 _DEFAULTS = {
@@ -60,8 +61,7 @@ def tune_process() -> None:
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     for flag, value in _XLA_DEFAULTS.items():
-        if flag not in (flags := os.environ.get("XLA_FLAGS", "")):
-            os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
+        add_flag("XLA_FLAGS", flag, value)
     use_compile_cache()
     if _TensorFlowFinder not in sys.meta_path:
         sys.meta_path.insert(0, _TensorFlowFinder)

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from mlagents_tf.cli import compile_cache
+from mlagents_tf.core import environ
 from tests.run.runs import tensors
 
 
 def flags_for(monkeypatch, **variables):
     monkeypatch.setattr(os, "environ", {"MLAGENTS_TF_CACHE": "cache", **variables})
+    monkeypatch.setattr(environ, "_FLAGS_AS_GIVEN", {})
     compile_cache.use_compile_cache()
     return os.environ.get("TF_XLA_FLAGS")
 

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from mlagents_tf.cli.process import tune_process
+from mlagents_tf.core import environ
+from mlagents_tf.tools.sweep.trainers import child_environment
 
 LIBRARY_USE = """
 import os, sys
@@ -35,12 +37,14 @@ import scipy.sparse
 )
 def test_the_users_own_compiler_flags_are_kept(monkeypatch, given, is_tuned):
     monkeypatch.setenv("XLA_FLAGS", given)
+    monkeypatch.setattr(environ, "_FLAGS_AS_GIVEN", {})
 
     tune_process()
     tune_process()
 
     assert os.environ["XLA_FLAGS"].startswith(given)
     assert os.environ["XLA_FLAGS"].count("disable_new_fusion_emitters") == is_tuned
+    assert child_environment()["XLA_FLAGS"] == given  # TensorFlow 1 would abort at ours.
 
 
 def run_in_a_plain_environment(program, folder):

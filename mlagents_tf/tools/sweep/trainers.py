@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlagents_tf.core.commands import for_popen, split_command
+from mlagents_tf.core.environ import without_added_flags
 from mlagents_tf.core.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class OfficialTrainer:
 
 def child_environment() -> dict[str, str]:
     """Importing TensorFlow 2 sets TF2_BEHAVIOR, which breaks the LSTM of a child on TensorFlow 1."""
-    inherited = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
+    inherited = {name: value for name, value in without_added_flags().items() if name != "TF2_BEHAVIOR"}
     # onnxruntime reports to its maker unless told before it loads.
     defaults = {"ORT_DISABLE_TELEMETRY": "1"}
     # Its config and its log are UTF-8, whatever the system's code page.
