@@ -178,7 +178,7 @@ def test_a_scene_can_still_select_the_torch_family_in_our_own_seeds(name, numeri
     behaviors:
       A:
         network_settings: {{memory: {{}}}}
-        reward_signals: {{gail: {{demo_path: /a, encoding_size: 64}}}}
+        reward_signals: {{gail: {{demo_path: '{Path("a").absolute()}', encoding_size: 64}}}}
       B: {{trainer_type: sac}}"""
     given = config_from_mapping(yaml.safe_load(text))
     back = config_from_mapping(translated(text, None)[0][CONFIG_FILE])
