@@ -63,6 +63,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """TensorFlow for Windows advises `tf.compat.v1` even where that is what was used."""
+    return "is deprecated. Please use tf.compat.v1." not in record.getMessage()
+
+
 def _prepare_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -70,6 +75,7 @@ def _prepare_output() -> None:
             as_utf8 = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
             # A name that the encoding lacks must not end a run.
             stream.reconfigure(encoding="utf-8" if as_utf8 else None, errors="backslashreplace")
+    logging.getLogger("tensorflow").addFilter(_is_worth_showing)
     if not logger.handlers:
         handler = _StandardError()
         handler.setFormatter(_Formatter())
