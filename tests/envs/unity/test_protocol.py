@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 from uuid import UUID
 
 import grpc
@@ -12,7 +13,7 @@ from mlagents_tf.config.schema import EngineSettings
 from mlagents_tf.core.errors import BadDataError, EditorStoppedError, InputError, PlayerError
 from mlagents_tf.core.types import Actions, Sampler, Statistic
 from mlagents_tf.envs.base import PlayerInfo
-from mlagents_tf.envs.unity.transport import server
+from mlagents_tf.envs.unity.transport import http2, server
 from mlagents_tf.envs.unity.wire.codec import BehaviorCodec, Entries
 from mlagents_tf.envs.unity.wire.messages import AgentInfo, Brain
 from mlagents_tf.envs.unity.wire.versions import parse_protocol
@@ -190,7 +191,9 @@ def test_statistics_arrive_and_other_channels_are_skipped(editor, caplog):
     assert "cut short" in caplog.text
 
 
-def test_a_message_past_grpcs_default_limit_arrives(editor):
+def test_a_message_past_grpcs_default_limit_arrives(editor, monkeypatch):
+    if sys.platform == "win32":  # Wine cuts a send of megabytes short, and grpcio's client then aborts.
+        monkeypatch.setattr(http2, "WINDOW", 2**17)
     camera = np.random.default_rng(0).random((84, 84, 3), np.float32)
     environment, _ = editor(
         step({"A": [agent(i, float_observation(camera)) for i in range(60)]}, [brain("A", 1)])

@@ -21,6 +21,8 @@ _DEFAULT_WINDOW, _DEFAULT_FRAME = 2**16 - 1, 2**14
 _WORD = 2**31 - 1
 
 WINDOW = 2**30
+"""What a connection may send us before we renew it."""
+_STREAM_WINDOW = 2**30
 """What a stream may send us. It is never renewed, so it must exceed the largest request."""
 _FRAME_BYTES = 2**20
 _HEADER_BYTES = 2**16
@@ -94,7 +96,7 @@ class ServerSide:
     """Feed it to `receive`, and write out whatever `outgoing` holds, deleting what was written."""
 
     def __init__(self, max_body_bytes: int) -> None:
-        settings = (_MAX_STREAMS, _STREAMS), (_INITIAL_WINDOW, WINDOW), (_MAX_FRAME, _FRAME_BYTES)
+        settings = (_MAX_STREAMS, _STREAMS), (_INITIAL_WINDOW, _STREAM_WINDOW), (_MAX_FRAME, _FRAME_BYTES)
         self.outgoing = bytearray(_frame(_SETTINGS, 0, 0, b"".join(_SETTING.pack(*s) for s in settings)))
         self.outgoing += _window_update(WINDOW - _DEFAULT_WINDOW)
         self.has_lost_request = False
