@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from mlagents_tf.cli.main import main
+from mlagents_tf.core.names import file_name
 from tests.tools.compare.runs import REWARD, learning, table, write_sweep
 
 NAME = "=1+1 <b>$x^{$ & _y"
@@ -63,7 +64,7 @@ def test_each_further_side_widens_the_intervals_and_the_worst_gives_the_status(c
 @pytest.mark.parametrize("kind", ["pdf", "PNG", "svg", "csv", "html"])
 def test_a_report_is_what_its_name_says_and_names_stay_text(kind):
     for side, level in (("a", 1), ("b", 2)):
-        write_sweep(Path(side), [level, level + 0.1, level + 0.2], behavior=NAME)
+        write_sweep(Path(side), [level, level + 0.1, level + 0.2], behavior=file_name(NAME))
     path = Path(f"figure.{kind}")
 
     assert main([*SIDES, "--label", "@base", "_new", "--report", str(path)]) == 0
