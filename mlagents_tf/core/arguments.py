@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from mlagents_tf.core.errors import InputError
 
 T = TypeVar("T")
@@ -36,6 +34,8 @@ def instance(name: str, value: Any, kind: type[T], expected: str) -> T:
 
 
 def flag(name: str, value: Any) -> bool:
+    import numpy as np  # Not above: `config` imports this module, and must start at once.
+
     if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
         raise wrong(name, value, "True or False")
     return bool(value)
@@ -81,6 +81,8 @@ def optional_path(name: str, value: Any) -> Path | None:
 
 def items(name: str, value: Any, expected: str) -> list[Any]:
     """Of a list, or any other iterable but a string or a dictionary."""
+    import numpy as np
+
     is_scalar = isinstance(value, np.ndarray) and not value.ndim
     if is_scalar or not isinstance(value, Iterable) or isinstance(value, str | bytes | Mapping):
         raise wrong(name, value, expected)
