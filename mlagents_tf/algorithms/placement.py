@@ -18,6 +18,8 @@ _THREADED_QUERY_WORK = 1e8
 """The other threads sleep between two steps of the scene, so it takes this much to pay for waking them."""
 _MOST_UPDATES_PER_CALL = 32
 _OBSERVED_VALUES_PER_CALL = 1 << 17
+_UNLOOPED_RECURRENT_WORK = 5e6
+"""From here on, a loop around the cells' loops saves little time, and still takes 20 to 60 MB to compile."""
 _WORK_PER_PIXEL = {"simple": 70, "nature_cnn": 300, "match3": 15000, "resnet": 1500, "fully_connected": 128}
 
 
@@ -75,6 +77,8 @@ def wants_onednn(spec: PolicySpec, settings: BehaviorSettings) -> bool:
 def updates_per_call(spec: PolicySpec, settings: BehaviorSettings, most_due: int | None) -> int:
     """As many as fall due together and are cheap to pad to. A loop takes time and memory to compile."""
     if spec.behavior.cameras:  # Convolutions are four times slower in XLA's loop.
+        return 1
+    if spec.memory_size and work(spec, settings) >= _UNLOOPED_RECURRENT_WORK:
         return 1
     most = min(most_due or _MOST_UPDATES_PER_CALL, _MOST_UPDATES_PER_CALL)
     values = settings.hyperparameters.batch_size * max(spec.behavior.vector_size, 1)
