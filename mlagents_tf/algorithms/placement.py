@@ -27,10 +27,13 @@ def work(spec: PolicySpec, settings: BehaviorSettings) -> float:
     """Roughly, the multiplications in one pass of the policy over a mini-batch."""
     width = spec.hidden_units
     dense = width * (spec.behavior.vector_size + width * spec.num_layers)
-    cell = 2 * spec.memory_size * (width + spec.memory_size / 2)
     return settings.hyperparameters.batch_size * (
-        dense + cell + _camera_work(spec) + _conditioning_work(spec)
+        dense + _cell_work(spec) + _camera_work(spec) + _conditioning_work(spec)
     )
+
+
+def _cell_work(spec: PolicySpec) -> float:
+    return 2 * spec.memory_size * (spec.hidden_units + spec.memory_size / 2)
 
 
 def _conditioning_work(spec: PolicySpec) -> float:
@@ -52,7 +55,9 @@ def choose_threads(
 ) -> Threads:
     """One below `threaded_work`, where waking a thread costs more than it saves."""
     batch_work, threads = work(spec, settings), min(core_count(), _MOST_THREADS)
-    if batch_work < threaded_work or threads == 1:
+    # A cell's many small steps gain nothing from another thread.
+    shared_work = batch_work - settings.hyperparameters.batch_size * _cell_work(spec)
+    if shared_work < threaded_work or threads == 1:
         return Threads()
     least_rows = math.ceil(_THREADED_QUERY_WORK / batch_work * settings.hyperparameters.batch_size)
     has_one_encoder = getattr(settings.hyperparameters, "shared_critic", False)

@@ -24,6 +24,7 @@ _XLA_DEFAULTS = {
     "--xla_backend_extra_options": "xla_cpu_disable_new_fusion_emitters=1",
     # Ordered for memory instead, a large update is as quick and needs a quarter less.
     "--xla_cpu_enable_concurrency_optimized_scheduler": "false",
+    "--xla_cpu_prefer_vector_width": "512",  # Where the processor has such registers. XLA stops at 256.
 }
 _UNUSED_IMPORTS = ("keras.src.optimizers", "scipy.sparse")
 _ALLOCATIONS_PER_COLLECTION = 50_000
