@@ -13,7 +13,7 @@ from typing import NamedTuple
 from benchmarks.processes import Memory, RunError
 from benchmarks.report import table
 from benchmarks.runs import measure, memory_by_step
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import LARGE, SMALL, WORKLOADS, Workload
 from mlagents_tf.core.files import write_text
 
 _COMPANION = "two-behaviors"
@@ -86,9 +86,9 @@ def _long(names: Sequence[str], steps: int, scratch: Path) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
-    add, long_runs = parser.add_argument, [*WORKLOADS, _COMPANION]
+    add, long_runs = parser.add_argument, [*SMALL, _COMPANION]
     add("--parts", nargs="+", choices=["tenfold", "long"], default=["tenfold", "long"])
-    add("--workloads", nargs="+", choices=long_runs, default=long_runs, help="for the long runs")
+    add("--workloads", nargs="+", choices=[*long_runs, *LARGE], default=long_runs, help="for the long runs")
     add("--steps", type=int, default=1_000_000, help="of each long run (default: 1,000,000)")
     add("--out", type=Path, default=Path("results/scaling"), help="for scaling.md and the runs")
     arguments = parser.parse_args(argv)
