@@ -47,14 +47,15 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _measure_all(
     workloads: Mapping[str, Workload], arguments: argparse.Namespace, scratch: Path
-) -> tuple[dict[str, dict[str, list[Measurement]]], list[str]]:
-    """The measurements by workload and trainer, and a line for each run that failed."""
+) -> tuple[dict[str, dict[str, list[Measurement]]], list[str], float]:
+    """The measurements by workload and trainer, a line for each run that failed, and the best matrix rate."""
     runs: dict[str, dict[str, list[Measurement]]] = {name: {} for name in workloads}
-    failures = []
+    failures, peak = [], 0.0
     for repeat in range(arguments.repeats):
         for name, workload in workloads.items():
             # Every other round runs backwards, so that a drifting machine favours nobody.
             for trainer in list(dict.fromkeys(arguments.trainers))[:: -1 if repeat % 2 else 1]:
+                peak = max(peak, operations_per_second())  # Often, as a shared machine's speed drifts.
                 label = f"{name}-{trainer}-{repeat + 1}"
                 try:
                     result = measure(trainer, workload, scratch / label, arguments.player_maker)
@@ -64,7 +65,7 @@ def _measure_all(
                 else:
                     runs[name].setdefault(trainer, []).append(result)
                     print(f"{label}: {result.steps_per_second:,.0f} steps/s", file=sys.stderr)
-    return runs, failures
+    return runs, failures, peak
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -77,9 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     }
     arguments.out.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix="runs-", dir=arguments.out)).absolute()
-    runs, failures = _measure_all(workloads, arguments, scratch)
+    runs, failures, peak = _measure_all(workloads, arguments, scratch)
 
-    peak = operations_per_second()
     figures = {name: report.summarize(workload, runs[name], peak) for name, workload in workloads.items()}
     document = {
         "version": 2,
