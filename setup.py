@@ -18,7 +18,7 @@ setup(
     install_requires=[
         # Capped on purpose: each release takes more away from tf.compat.v1.
         "tensorflow>=2.22,<2.23",
-        "numpy>=1.26",
+        "numpy>=1.26,<2.6",  # TensorFlow 2.22 fails at import with 2.6.
         "pyyaml>=6",
         "h5py>=3.11",
         "tf2onnx>=1.17,<2",
