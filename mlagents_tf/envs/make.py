@@ -7,6 +7,11 @@ from mlagents_tf.core.errors import InputError
 from mlagents_tf.envs.base import Environment
 
 
+def is_built_in(env: object) -> bool:
+    """Whether it names a task or a Gymnasium environment, which needs no player and no port."""
+    return isinstance(env, str) and env.startswith(("task:", "gym:"))
+
+
 def make_env(
     name: str | None,
     *,
@@ -15,16 +20,7 @@ def make_env(
     engine: EngineSettings | None = None,
     log_dir: Path | None = None,
 ) -> Environment:
-    """Start an environment. Close it when done.
-
-    Args:
-        name: `task:NAME?key=value&...`, `gym:ID?key=value&...`, the path of a Unity build, or None to wait
-            for the Unity editor.
-        seed: decides every random draw of the environment.
-        settings: ports, copies, arguments and restart limits.
-        engine: a Unity player's resolution and time scale.
-        log_dir: where Unity players write their logs.
-    """
+    """Start an environment. Close it when done. The public `make_env` describes the arguments."""
     settings = settings or EnvSettings()
     # Imported by kind, so that a built-in task needs neither gRPC nor Gymnasium.
     if name is not None and name.startswith("task:"):

@@ -50,14 +50,7 @@ def load_policy(
     behavior: str | None = None,
     sensors: str | Sequence[SensorSpec] | None = None,
 ) -> SavedPolicy:
-    """The policy in a run folder, checkpoint or model file, ours or an official trainer's.
-
-    Args:
-        path: in a folder, the latest checkpoint is read, or else the model file.
-        behavior: which one, if the run has several.
-        sensors: the agent's, in order, such as "105,3,84x84x3". Where the source does not record them,
-            the default is the cameras that it declares, then one vector.
-    """
+    """The public `load_policy` describes the arguments, and has checked their types."""
     parsed = parse_sensors(sensors) if isinstance(sensors, str) else sensors
     return with_sensors(read_source(Path(path), behavior), parsed)
 

@@ -13,6 +13,7 @@ from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.seeds import generator
 from mlagents_tf.envs.base import Environment
+from mlagents_tf.envs.make import is_built_in
 from mlagents_tf.envs.opening import EnvOpener
 
 
@@ -28,7 +29,7 @@ class EvaluationEnv:
         settings = config.env_settings
         self._source = eval_env if self.is_given else settings.env_path if env is None else env
         self.seed = int(generator(settings.seed, "evaluation").integers(2**30))
-        arguments = () if self.is_given and _is_built_in(eval_env) else settings.env_args
+        arguments = () if self.is_given and is_built_in(eval_env) else settings.env_args
         self._settings = dataclasses.replace(
             settings, seed=self.seed, num_envs=1, asynchronous=False, env_args=arguments
         )
@@ -51,7 +52,7 @@ class EvaluationEnv:
     @contextmanager
     def open(self) -> Iterator[Environment]:
         settings = self._settings
-        if isinstance(self._source, str) and not _is_built_in(self._source):
+        if isinstance(self._source, str) and not is_built_in(self._source):
             settings = dataclasses.replace(settings, base_port=_free_port())
         # A user's environment may draw from the global generators, whose sequence belongs to training.
         python_state, numpy_state = random.getstate(), np.random.get_state()
@@ -61,10 +62,6 @@ class EvaluationEnv:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
-
-
-def _is_built_in(source: Any) -> bool:
-    return isinstance(source, str) and source.startswith(("task:", "gym:"))
 
 
 def _free_port() -> int:

@@ -111,9 +111,8 @@ def remove_own_run(path: Path) -> None:
 def _inspect_scene(env: str, env_args: tuple[str, ...]) -> tuple[int | None, Sequence[str]]:
     """The scene's agent count and behaviors, where they can be known without starting a build."""
     from mlagents_tf.config.schema import EnvSettings
-    from mlagents_tf.envs.make import make_env
+    from mlagents_tf.envs.make import is_built_in, make_env
     from mlagents_tf.envs.unity.player.launcher import read_launcher
-    from mlagents_tf.tools.sweep.experiment import is_built_in
 
     task, name = env, None
     if not is_built_in(env):

@@ -23,19 +23,7 @@ def export_onnx(
     unity: str | None = None,
     deterministic: bool = False,
 ) -> Model:
-    """Write `policy` as an ONNX model, and return what was written.
-
-    Args:
-        policy: from `load_policy`.
-        path: replaced only by a model that has passed every check.
-        unity: the version of the com.unity.ml-agents package. By default, the one that the policy was
-            trained with; 2.0 and later if that is unknown or cannot run the network.
-        deterministic: make the sampled outputs the deterministic ones.
-
-    Raises:
-        InputError: the package `unity` cannot run this network.
-        ExportError: the model disagrees with the policy, or cannot be written.
-    """
+    """The public `export_onnx` describes the arguments and the errors."""
     if unity is None:
         target = default_target(policy.spec, policy.unity_package, warn=True)
     else:
@@ -48,9 +36,11 @@ def export_onnx(
     return model
 
 
-def try_export(policy: SavedPolicy) -> None:
-    """Raises what `export_onnx` would, and neither writes nor logs."""
-    checked_model(policy, default_target(policy.spec, policy.unity_package, warn=False), deterministic=False)
+def try_export(policy: SavedPolicy) -> Model:
+    """Returns or raises what `export_onnx` would by default, and neither writes nor logs."""
+    return checked_model(
+        policy, default_target(policy.spec, policy.unity_package, warn=False), deterministic=False
+    )
 
 
 def checked_model(policy: SavedPolicy, target: Target, deterministic: bool) -> Model:

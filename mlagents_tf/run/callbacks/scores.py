@@ -7,8 +7,7 @@ from pathlib import Path
 from mlagents_tf.core.errors import ExportError, MlAgentsError, PlayerError, describe_error
 from mlagents_tf.core.names import file_name
 from mlagents_tf.core.seeds import generator
-from mlagents_tf.export.onnx.exporter import checked_model
-from mlagents_tf.export.unity.targets import default_target
+from mlagents_tf.export.onnx.exporter import try_export
 from mlagents_tf.formats.onnx.model import Model
 from mlagents_tf.inference.episodes import Evaluation, play
 from mlagents_tf.metrics.summaries import GROUP_REWARD_TAG, REWARD_TAG, Summary
@@ -62,7 +61,7 @@ class ScoreCallback(Callback):
     def on_start(self, run: Run) -> None:
         for behavior, watch in self._watches.items():
             if watch.eval_freq and self._env.is_given:  # One that does not fit is refused now, not in hours.
-                self._play(run, behavior, _model(behavior), episodes=0)
+                self._play(run, behavior, try_export(behavior.policy()), episodes=0)
 
     def on_summary(self, behavior: Behavior, summary: Summary) -> None:
         if (watch := self._watches.get(behavior)) and not watch.eval_freq and REWARD_TAG in summary.scalars:
@@ -88,7 +87,7 @@ class ScoreCallback(Callback):
 
     def _evaluate(self, run: Run, behavior: Behavior) -> None:
         try:
-            model = _model(behavior)
+            model = try_export(behavior.policy())
             evaluation = self._play(run, behavior, model, behavior.settings.eval_episodes)
         except (PlayerError, ExportError) as error:  # Training is worth more than one evaluation.
             logger.warning("%s was not evaluated at step %s. %s", behavior.name, f"{behavior.step:,}", error)
@@ -101,7 +100,7 @@ class ScoreCallback(Callback):
 
     def _play(self, run: Run, behavior: Behavior, model: Model, episodes: int) -> Evaluation:
         """The model that Unity would get, in the current lesson, beside the other behaviors' models."""
-        others = {each.name: _model(each) for each in run.behaviors if each is not behavior}
+        others = {each.name: try_export(each.policy()) for each in run.behaviors if each is not behavior}
         rng = None if behavior.settings.eval_deterministic else generator(self._env.seed, "actions")
         name = behavior.name if others else None  # A lone behavior may have another name there.
         policy = (lambda _: model), file_name(behavior.name)
@@ -124,7 +123,7 @@ class ScoreCallback(Callback):
             score = Score("evaluation" if watch.eval_freq else "summary", lessons.passed, reward)
         if watch.best and score and watch.best.is_beaten_by(score):
             try:
-                model = model or _model(behavior)
+                model = model or try_export(behavior.policy())
                 watch.best.save(behavior.trainer, behavior.name, score, model, behavior.unity_package)
             except (MlAgentsError, OSError) as error:
                 logger.warning("The best policy of %s was not kept. %s", behavior.name, describe_error(error))
@@ -140,9 +139,3 @@ class ScoreCallback(Callback):
         reached = [behavior for behavior, watch in self._watches.items() if watch.has_reached_target]
         if reached and all(each.finished or each in reached for each in run.behaviors):
             run.stop_reason = run.stop_reason or "target_reward"
-
-
-def _model(behavior: Behavior) -> Model:
-    policy = behavior.policy()
-    target = default_target(policy.spec, policy.unity_package, warn=False)
-    return checked_model(policy, target, deterministic=False)

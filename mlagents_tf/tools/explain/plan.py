@@ -11,6 +11,7 @@ from mlagents_tf.config.load import with_overrides
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
 from mlagents_tf.core.machine import core_count
+from mlagents_tf.envs.make import is_built_in
 from mlagents_tf.tools.compare.statistics import MIN_SEEDS
 from mlagents_tf.tools.explain.differences import Sides
 from mlagents_tf.tools.explain.explain import choose_behavior, scene_behaviors
@@ -18,7 +19,7 @@ from mlagents_tf.tools.explain.search import experiments_per_cause, most_experim
 from mlagents_tf.tools.explain.trials import Trials
 from mlagents_tf.tools.seeds import refuse_early_stops, remove_own_run
 from mlagents_tf.tools.sweep import runner
-from mlagents_tf.tools.sweep.experiment import Experiment, is_built_in, make_experiment
+from mlagents_tf.tools.sweep.experiment import Experiment, make_experiment
 from mlagents_tf.tools.sweep.processes import free_ports
 
 _SUMMARIES = 20

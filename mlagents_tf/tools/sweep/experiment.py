@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mlagents_tf.config.schema import Config
 from mlagents_tf.core.errors import InputError
+from mlagents_tf.envs.make import is_built_in
 from mlagents_tf.tools.sweep.trainers import OfficialTrainer
 from mlagents_tf.tools.sweep.translation import settings_in_use, spelled_out, translate
 
@@ -31,11 +32,6 @@ class Experiment:
     """False if a behavior without a section, should it appear late, trains only until the others finish."""
     base_port: int | None
     """None lets each seed find free ports."""
-
-
-def is_built_in(env: str) -> bool:
-    """Whether this package provides the environment, so that an official trainer needs `player` for it."""
-    return env.startswith(("task:", "gym:"))
 
 
 def make_experiment(

@@ -15,7 +15,8 @@ from urllib.parse import unquote
 from mlagents_tf.core import held
 from mlagents_tf.core.errors import PlayerError
 from mlagents_tf.core.files import PARTIAL_SUFFIX, write_text
-from mlagents_tf.tools.sweep.experiment import Experiment, is_built_in
+from mlagents_tf.envs.make import is_built_in
+from mlagents_tf.tools.sweep.experiment import Experiment
 from mlagents_tf.tools.sweep.processes import free_ports, run_child, wait_for_ports
 from mlagents_tf.tools.sweep.trainers import OfficialTrainer, child_environment
 from mlagents_tf.tools.sweep.translation import CONFIG_FILE
