@@ -98,7 +98,9 @@ def test_several_players_step_together_and_a_seed_gives_one_run(tmp_path, launch
     ("settings", "groups"),
     [
         ({"num_envs": 3}, [[0, 1, 2]]),
-        ({"num_envs": 5}, [[0, 1], [2, 3, 4]]),
+        ({"num_envs": 4}, [[0], [1], [2], [3]]),
+        ({"num_envs": 10}, [[0], [1], [2], [3, 4], [5], [6], [7], [8, 9]]),
+        ({"num_envs": 5, "env_groups": 2}, [[0, 1], [2, 3, 4]]),
         ({"num_envs": 4, "env_groups": 1}, [[0, 1, 2, 3]]),
         ({"num_envs": 2, "env_groups": 9}, [[0], [1]]),
         ({"num_envs": 4, "asynchronous": True}, [[0, 1, 2, 3]]),

@@ -20,13 +20,15 @@ _EXIT_SECONDS = 10.0
 """How long a player that was told to stop may take to write its files."""
 _LAST_PORT = 65535
 _BUILDS_FOR_TURNS = 4
-"""From so many on there are two groups. Each costs a call of the policy, so more of them gain little."""
+"""From so many on, each build is a group of its own, and never waits for another to be answered."""
+_MOST_GROUPS = 8
+"""Each costs a call of the policy, and more builds than this keep the trainer busy in any case."""
 
 
 def turn_groups(settings: EnvSettings) -> list[slice]:
     """The workers of each turn. They never depend on the machine or on timing, so a seed has one result."""
     builds = settings.num_envs
-    count = min(settings.env_groups or (2 if builds >= _BUILDS_FOR_TURNS else 1), builds)
+    count = min(settings.env_groups or (_MOST_GROUPS if builds >= _BUILDS_FOR_TURNS else 1), builds)
     if settings.asynchronous:
         count = 1
     return [slice(builds * turn // count, builds * (turn + 1) // count) for turn in range(count)]
