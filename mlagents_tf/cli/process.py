@@ -2,12 +2,9 @@
 
 import gc
 import os
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import ModuleType
 
 from mlagents_tf.cli.compile_cache import use_compile_cache
+from mlagents_tf.cli.lean_import import import_tensorflow_leanly
 from mlagents_tf.core.environ import add_flag
 from mlagents_tf.engine.heap import keep_freed_memory
 
@@ -26,35 +23,8 @@ _XLA_DEFAULTS = {
     "--xla_cpu_enable_concurrency_optimized_scheduler": "false",
     "--xla_cpu_prefer_vector_width": "512",  # Where the processor has such registers. XLA stops at 256.
 }
-_UNUSED_IMPORTS = ("keras.src.optimizers", "scipy.sparse")
 _ALLOCATIONS_PER_COLLECTION = 50_000
 """At the default of 700, collections take a good part of the time to import TensorFlow and build graphs."""
-
-
-class _LeanLoader(SourceFileLoader):
-    """TensorFlow loads Keras, Matplotlib and SciPy if it can: seconds, and 110 MB. Others still can."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        hidden = [name for name in _UNUSED_IMPORTS if name not in sys.modules]
-        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-        try:
-            super().exec_module(module)
-        finally:
-            for name in hidden:
-                del sys.modules[name]
-
-
-class _TensorFlowFinder:
-    """Waits for the import, which a command puts off until it has checked its arguments."""
-
-    @staticmethod
-    def find_spec(
-        name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name == "tensorflow" else None
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _LeanLoader(name, spec.loader.path)
-        return spec
 
 
 def tune_process() -> None:
@@ -64,7 +34,6 @@ def tune_process() -> None:
     for flag, value in _XLA_DEFAULTS.items():
         add_flag("XLA_FLAGS", flag, value)
     use_compile_cache()
-    if _TensorFlowFinder not in sys.meta_path:
-        sys.meta_path.insert(0, _TensorFlowFinder)
+    import_tensorflow_leanly()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     keep_freed_memory()

@@ -27,7 +27,10 @@ from mlagents_tf.cli.process import tune_process
 tune_process()
 import tensorflow
 assert "matplotlib" not in sys.modules and "scipy.sparse" not in sys.modules
+assert "tensorflow.lite.python.lite" not in sys.modules
 import scipy.sparse
+assert tensorflow.lite.OpsSet.TFLITE_BUILTINS and tensorflow.lite.Optimize.DEFAULT
+assert tensorflow.compat.v1.test.is_built_with_cuda() == tensorflow.test.is_built_with_cuda()
 """
 
 
