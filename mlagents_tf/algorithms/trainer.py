@@ -183,6 +183,8 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         batch = self.buffer.batch(starts, optimizer.program.placeholders, self._sequences.burn_in)
         batch["masks"][:] = np.nan
         batch["noise"] = np.zeros((len(batch["masks"]), self.behavior.continuous), np.float32)
+        # A call that is bound later keeps its own copy of the update's graph, and checkpoints need this one.
+        self.session.read()
         optimizer.program.compile_ahead(optimizer.construct_feed_dict(batch))
         self._has_compiled = True
 

@@ -1,5 +1,6 @@
 """One function of tensors, run by either engine."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Mapping
@@ -47,6 +48,10 @@ class Program:
         self._compiling: threading.Thread | None = None
         self._output_names: list[str] = []
 
+    @property
+    def has_run(self) -> bool:
+        return self._call is not None
+
     def feed_dict(self, columns: Mapping[str, np.ndarray]) -> FeedDict:
         return {tensor: pixels(columns[name]) for name, tensor in self.placeholders.items()}
 
@@ -70,6 +75,7 @@ class Program:
         call = self._call_ahead = self._build()
 
         def run() -> None:
+            gc.collect()  # Graphs are full of cycles, and compiling is the peak of a small run's memory.
             trim_heap()
             with suppress(tf.errors.OpError):  # The first real run meets it again, and falls back.
                 call(*self._arrays(harmless))

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from mlagents_tf.config.schema import PPOSettings
 from mlagents_tf.data.columns import Columns
 from mlagents_tf.data.returns import generalized_advantages, normalize_advantages
 from mlagents_tf.data.trajectories import Trajectories
+from mlagents_tf.engine.session import Threads
 
 
 @register("ppo")
@@ -62,18 +64,36 @@ class PPOTrainer(Trainer[PPOOptimizer]):
             for _ in range(self._hyperparameters.num_epoch)
         ]
         batches = buffer.sequence_starts(np.concatenate(epochs)).reshape(-1, size)
-        results, capacity = [], optimizer.program.capacity
-        for first in range(0, len(batches), capacity):
-            starts = batches[first : first + capacity]
-            batch = buffer.batch(starts.ravel(), optimizer.program.placeholders, self._sequences.burn_in)
-            results += optimizer.update_each(batch, self.step, len(starts))
-        # The rewards are already in the buffer, so the signals can train after the policy, not between.
-        results += [
-            self._update_signal(signal, starts)
-            for starts in batches
-            for signal in optimizer.signals.learned.values()
-        ]
+        # The rewards are already in the buffer, so the signals need not train between the policy's steps.
+        if self._trains_signals_alongside():
+            with ThreadPoolExecutor(1, "signals") as thread:
+                of_signals = thread.submit(self._update_signals, batches)
+                results = self._update_policy(batches) + of_signals.result()
+        else:
+            results = self._update_policy(batches) + self._update_signals(batches)
         if optimizer.cloning:
             results += optimizer.cloning.update(self.step, self.rng)
         buffer.keep_newest(0)
         return results
+
+    def _trains_signals_alongside(self) -> bool:
+        """Two updates at once use the cores better than threads that share each op. The results are equal."""
+        signals = self.optimizer.signals.learned.values()
+        if not signals or self.session.threads == Threads():
+            return False
+        # A program's first run adds to the graph, which only one thread may do.
+        programs = [self.optimizer.program, *(signal.program for signal in signals)]
+        return all(each.has_run for each in programs) and not any(each.moves_policy for each in signals)
+
+    def _update_policy(self, batches: np.ndarray) -> list[Columns]:
+        """`batches` is [updates, B]: the first rows of each mini-batch's sequences."""
+        results, program = [], self.optimizer.program
+        for first in range(0, len(batches), program.capacity):
+            starts = batches[first : first + program.capacity]
+            batch = self.buffer.batch(starts.ravel(), program.placeholders, self._sequences.burn_in)
+            results += self.optimizer.update_each(batch, self.step, len(starts))
+        return results
+
+    def _update_signals(self, batches: np.ndarray) -> list[Columns]:
+        signals = self.optimizer.signals.learned.values()
+        return [self._update_signal(signal, starts) for starts in batches for signal in signals]

@@ -58,6 +58,8 @@ class LearnedSignal(RewardSignal, ABC):
     is_episodic = False
     changes_with_use = False
     """`note_use` changes its next reward."""
+    moves_policy = False
+    """`update` changes a normaliser that the policy reads too."""
 
     def __init__(
         self,

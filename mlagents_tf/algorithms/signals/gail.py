@@ -45,6 +45,12 @@ class GAIL(LearnedSignal):
         self._body = context.family.discriminator(
             store, context.spec, settings.network_settings, extra_size, context.policy.normalizer
         )
+        self._expert_normalizer = (
+            self._body.encoder.normalizer if numerics.signals_normalize_batches else None
+        )
+        self.moves_policy = (
+            bool(self._expert_normalizer) and self._expert_normalizer is context.policy.normalizer
+        )
         width = self._body.output_size
         self._estimate = Dense(
             store / "estimate", _CODE_SIZE if settings.use_vail else width, 1, "discriminator_head"
@@ -84,8 +90,8 @@ class GAIL(LearnedSignal):
         return drawn
 
     def update(self, batch: Mapping[str, np.ndarray]) -> Columns:
-        if self._context.numerics.signals_normalize_batches and (normalizer := self._body.encoder.normalizer):
-            self._normalize(normalizer, under(batch, "expert_"))
+        if self._expert_normalizer:
+            self._normalize(self._expert_normalizer, under(batch, "expert_"))
         return super().update(batch)
 
     def _extra(self, batch: Batch) -> tf.Tensor | None:
