@@ -3,6 +3,9 @@
 Automatic differentiation of a loop accumulates the recurrent kernel's gradient one step at a time and
 saves every intermediate. Here only the part that is truly sequential stays in the loop; the rest is a few
 large operations over all steps.
+
+A loop's cost is mostly that of starting its small operations, so G cells of one shape can share it. Their
+kernels are stacked, and the B sequences are those of the first cell, then those of the next.
 """
 
 from collections.abc import Callable
@@ -53,11 +56,20 @@ def _previous(initial: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
     return tf.concat([initial[None], steps[:-1]], axis=0)
 
 
-def _summed_outer(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    """[T, B, i] and [T, B, j] to [i, j]: a recurrent kernel's gradient."""
-    return tf.matmul(
-        tf.reshape(left, [-1, left.shape[2]]), tf.reshape(right, [-1, right.shape[2]]), transpose_a=True
-    )
+def _multiplier(kernels: tf.Tensor, transposed: bool = False) -> Callable[[tf.Tensor], tf.Tensor]:
+    """From [G, i, j] kernels, a function that multiplies each cell's rows by its own: [B, i] to [B, j]."""
+    # Apart, since XLA's batched product is slower at these sizes.
+    each = [tf.transpose(kernel) if transposed else kernel for kernel in tf.unstack(kernels)]
+    return lambda rows: tf.concat(list(map(tf.matmul, tf.split(rows, len(each)), each)), axis=0)
+
+
+def _summed_outer(left: tf.Tensor, right: tf.Tensor, cells: int) -> tf.Tensor:
+    """[T, B, i] and [T, B, j] to [G, i, j]: the recurrent kernels' gradients."""
+
+    def by_cell(steps: tf.Tensor) -> list[tf.Tensor]:
+        return [tf.reshape(part, [-1, steps.shape[2]]) for part in tf.split(steps, cells, axis=1)]
+
+    return tf.stack([tf.matmul(*pair, transpose_a=True) for pair in zip(by_cell(left), by_cell(right))])
 
 
 def quarters(gates: tf.Tensor) -> Tensors:
@@ -83,13 +95,14 @@ def lstm_scan(
 
     Args:
         projected: [T, B, 4 * units] the input's and the bias's share of the gates.
-        kernel: [units, 4 * units] the recurrent weights.
+        kernel: [G, units, 4 * units] the recurrent weights.
         c0, h0: [B, units] the initial memory.
     """
+    times_kernel = _multiplier(kernel)
 
     def forward(previous: Tensors, step: Tensors) -> Tensors:
         h, c, _ = previous
-        gates = _activate(step[0] + tf.matmul(h, kernel))
+        gates = _activate(step[0] + times_kernel(h))
         write, candidate, forget, read = quarters(gates)
         c = c * forget + write * candidate
         return tf.tanh(c) * read, c, gates
@@ -106,11 +119,11 @@ def lstm_scan(
             _previous(c0, cs) * forget * (1 - forget),
             squashed * read * (1 - read),
         ]
-        transposed = tf.transpose(kernel)
+        back_through_kernel = _multiplier(kernel, transposed=True)
 
         def backward(later: Tensors, step: Tensors) -> Tensors:
             d_output, d_cell, h_by_c, forget, slopes = step
-            d_h = d_output + tf.matmul(later[0], transposed)
+            d_h = d_output + back_through_kernel(later[0])
             d_c = d_cell + later[1] + d_h * h_by_c
             return tf.concat([d_c, d_c, d_c, d_h], axis=1) * slopes, d_c * forget
 
@@ -120,8 +133,8 @@ def lstm_scan(
             (tf.zeros_like(projected[0]), tf.zeros_like(c0)),
             reverse=True,
         )
-        d_kernel = _summed_outer(_previous(h0, hs), d_logits)
-        return d_logits, d_kernel, d_previous_cs[0], tf.matmul(d_logits[0], transposed)
+        d_kernel = _summed_outer(_previous(h0, hs), d_logits, kernel.shape[0])
+        return d_logits, d_kernel, d_previous_cs[0], back_through_kernel(d_logits[0])
 
     return (hs, cs), gradient
 
@@ -139,15 +152,16 @@ def gru_scan(
     Args:
         projected_gates: [T, B, 2 * units] the input's and the bias's share of the reset and update gates.
         projected_candidate: [T, B, units] their share of the candidate.
-        gate_kernel, candidate_kernel: [units, 2 * units] and [units, units], the recurrent weights.
+        gate_kernel, candidate_kernel: [G, units, 2 * units] and [G, units, units], the recurrent weights.
         h0: [B, units] the initial memory.
     """
-    units = h0.shape[1]
+    cells, units, _ = gate_kernel.shape
+    times_gates, times_candidate = _multiplier(gate_kernel), _multiplier(candidate_kernel)
 
     def forward(previous: Tensors, step: Tensors) -> Tensors:
         h = previous[0]
-        gates = tf.sigmoid(step[0] + tf.matmul(h, gate_kernel))
-        candidate = tf.tanh(step[1] + tf.matmul(gates[:, :units] * h, candidate_kernel))
+        gates = tf.sigmoid(step[0] + times_gates(h))
+        candidate = tf.tanh(step[1] + times_candidate(gates[:, :units] * h))
         return candidate + gates[:, units:] * (h - candidate), gates, candidate
 
     hs, gates, candidates = _scan(
@@ -158,15 +172,16 @@ def gru_scan(
         before, reset, keep = _previous(h0, hs), gates[..., :units], gates[..., units:]
         candidate_slope = (1 - keep) * (1 - tf.square(candidates))
         gate_slopes = tf.concat([before, before - candidates], axis=2) * gates * (1 - gates)
-        gate_transposed, candidate_transposed = tf.transpose(gate_kernel), tf.transpose(candidate_kernel)
+        back_through_gates = _multiplier(gate_kernel, transposed=True)
+        back_through_candidate = _multiplier(candidate_kernel, transposed=True)
 
         def backward(later: Tensors, step: Tensors) -> Tensors:
             d_output, reset, keep, candidate_slope, gate_slopes = step
             d_h = d_output + later[0]
             d_candidate = d_h * candidate_slope
-            d_reset_h = tf.matmul(d_candidate, candidate_transposed)
+            d_reset_h = back_through_candidate(d_candidate)
             d_gates = tf.concat([d_reset_h, d_h], axis=1) * gate_slopes
-            return d_h * keep + d_reset_h * reset + tf.matmul(d_gates, gate_transposed), d_gates, d_candidate
+            return d_h * keep + d_reset_h * reset + back_through_gates(d_gates), d_gates, d_candidate
 
         d_previous_hs, d_gates, d_candidates = _scan(
             backward,
@@ -174,7 +189,7 @@ def gru_scan(
             (tf.zeros_like(h0), tf.zeros_like(gates[0]), tf.zeros_like(h0)),
             reverse=True,
         )
-        d_kernels = _summed_outer(before, d_gates), _summed_outer(reset * before, d_candidates)
+        d_kernels = _summed_outer(before, d_gates, cells), _summed_outer(reset * before, d_candidates, cells)
         return d_gates, d_candidates, *d_kernels, d_previous_hs[0]
 
     return hs, gradient

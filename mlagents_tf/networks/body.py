@@ -10,16 +10,25 @@ from mlagents_tf.networks.layers import DenseStack, join
 from mlagents_tf.networks.normalizer import Normalizer
 from mlagents_tf.networks.recurrent import Cell, Length, Unrolled
 
+_WIDE = 100
+"""With fewer features, one product is as quick as two."""
+
 
 class Encoded(NamedTuple):
     features: tf.Tensor
     """[N, the encoder's output_size]."""
     goal: tf.Tensor | None = None
     """[N, width]: the goal sensors' share of the features, if the encoder tells them apart."""
+    action: tf.Tensor | None = None
+    """[N, A]: further inputs after the features, which the first layer multiplies apart."""
 
     def beside(self, extra: tf.Tensor | None) -> "Encoded":
         """With further [N, width] inputs, such as an action, after the features."""
         return self if extra is None else self._replace(features=join([self.features, extra]))
+
+    def with_action(self, action: tf.Tensor | None) -> "Encoded":
+        """The same input as `beside` gives, in the form that is quicker for trying several actions."""
+        return self._replace(action=action) if self.features.shape[1] >= _WIDE else self.beside(action)
 
 
 class Encoder(Protocol):
@@ -36,11 +45,16 @@ class Trunk:
         self.stack, self.hyper, self.cell = stack, hyper, cell
         self.output_size = (cell or hyper or stack).output_size
 
+    def before_cell(self, encoded: Encoded) -> tf.Tensor:
+        if self.stack.layers:
+            features = self.stack(encoded.features, encoded.action)
+        else:
+            features = encoded.beside(encoded.action).features
+        return self.hyper(features, encoded.goal) if self.hyper else features
+
     def __call__(self, encoded: Encoded, memory: tf.Tensor | None = None, length: Length = 1) -> Unrolled:
         """`memory` is [B, m], for each sequence of `length` rows."""
-        features = self.stack(encoded.features)
-        if self.hyper:
-            features = self.hyper(features, encoded.goal)
+        features = self.before_cell(encoded)
         return self.cell(features, memory, length) if self.cell else Unrolled(features, None)
 
 

@@ -1,6 +1,6 @@
 """Networks that estimate a return for each reward signal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -9,7 +9,7 @@ from mlagents_tf.engine.inputs import Batch
 from mlagents_tf.engine.parameters import Store
 from mlagents_tf.networks.body import Body, Encoded
 from mlagents_tf.networks.layers import Dense
-from mlagents_tf.networks.recurrent import Length
+from mlagents_tf.networks.recurrent import Length, Unrolled, run_together
 
 
 class Estimates(NamedTuple):
@@ -33,13 +33,21 @@ class Heads:
 
 class Critic:
     def __init__(self, store: Store, body: Body, signals: Iterable[str], width: int = 1) -> None:
-        self.encoder, self._trunk = body
-        self._heads = Heads(store, signals, body.output_size, width)
-
-    def from_encoded(self, encoded: Encoded, memory: tf.Tensor | None, length: Length) -> Estimates:
-        features, memories = self._trunk(encoded, memory, length)
-        return Estimates(self._heads(features), memories)
+        self.encoder, self.trunk = body
+        self.heads = Heads(store, signals, body.output_size, width)
 
     def __call__(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
         """From observations, and the [B, m] memory of each sequence."""
-        return self.from_encoded(self.encoder(batch), memory, length)
+        return estimate_together([self], [self.encoder(batch)], [memory], length)[0]
+
+
+def estimate_together(
+    critics: Sequence[Critic], inputs: Sequence[Encoded], memories: Sequence[tf.Tensor | None], length: Length
+) -> list[Estimates]:
+    """Of critics with one kind of trunk, each from its own input and its own [B, m] memory."""
+    features = [critic.trunk.before_cell(encoded) for critic, encoded in zip(critics, inputs)]
+    if cells := [critic.trunk.cell for critic in critics if critic.trunk.cell]:
+        results = run_together(cells, features, memories, length)
+    else:
+        results = [Unrolled(each, None) for each in features]
+    return [Estimates(critic.heads(each.outputs), each.memories) for critic, each in zip(critics, results)]

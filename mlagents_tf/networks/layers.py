@@ -50,7 +50,17 @@ class Dense:
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         """[N, input_size] to [N, output_size]."""
-        product = tf.matmul(x, self.kernel)
+        return self._with_bias(tf.matmul(x, self.kernel))
+
+    def in_parts(self, x: tf.Tensor, extra: tf.Tensor) -> tf.Tensor:
+        """A call on the two side by side, but with a product for each.
+
+        XLA then multiplies `x` once for any number of `extra`s, and a gradient for `extra` costs little.
+        """
+        for_x, for_extra = tf.split(self.kernel, [x.shape[1], extra.shape[1]])
+        return self._with_bias(tf.matmul(x, for_x) + tf.matmul(extra, for_extra))
+
+    def _with_bias(self, product: tf.Tensor) -> tf.Tensor:
         return product if self.bias is None else tf.nn.bias_add(product, self.bias)
 
 
@@ -73,9 +83,10 @@ class DenseStack:
         ]
         self.output_size = width if depth else input_size
 
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        for layer in self.layers:
-            x = self._activation(layer(x))
+    def __call__(self, x: tf.Tensor, extra: tf.Tensor | None = None) -> tf.Tensor:
+        """`extra` is for the first layer's `in_parts`."""
+        for index, layer in enumerate(self.layers):
+            x = self._activation(layer(x) if index or extra is None else layer.in_parts(x, extra))
         return x
 
 

@@ -1,6 +1,7 @@
 """Recurrent cells, and running them over sequences."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 from mlagents_tf.engine.initializers import Shape, filled
 from mlagents_tf.engine.parameters import Store
-from mlagents_tf.engine.scans import FORGET_BIAS, gru_scan, lstm_scan, quarters
+from mlagents_tf.engine.scans import FORGET_BIAS, Tensors, gru_scan, lstm_scan, quarters
 
 Length: TypeAlias = int | tf.Tensor
 """T, the steps in each sequence."""
@@ -31,13 +32,16 @@ class Cell(ABC):
         """One step in elementary ops: [B, input_size] and [B, m] to the output and the next memory."""
 
     @abstractmethod
-    def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled: ...
+    def _projections(self, x: tf.Tensor, length: Length) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        """`_project` for each of its kernels."""
+
+    @abstractmethod
+    def _scan(self, projected: Tensors, kernels: Tensors, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The [T, B, output_size] outputs and the [T, B, m] memories. The kernels may be several cells'."""
 
     def __call__(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
         """Run [N, input_size] rows as B sequences of `length` steps, each from its row of `memory` [B, m]."""
-        if isinstance(length, int) and length == 1:
-            return Unrolled(*self.step(x, memory))
-        return self._scan(x, memory, length)
+        return run_together([self], [x], [memory], length)[0]
 
     def _project(
         self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, length: Length
@@ -47,6 +51,20 @@ class Cell(ABC):
         for_input, for_memory = tf.split(kernel, [self.input_size, kernel.shape[0] - self.input_size])
         projected = tf.matmul(_swap_order(x, length), for_input) + bias
         return tf.reshape(projected, [length, -1, kernel.shape[1]]), for_memory
+
+
+def run_together(
+    cells: Sequence[Cell], inputs: Sequence[tf.Tensor], memories: Sequence[tf.Tensor], length: Length
+) -> list[Unrolled]:
+    """What a call of each cell gives, from one loop over time. They have one kind and one size of memory."""
+    if isinstance(length, int) and length == 1:
+        return [Unrolled(*cell.step(x, memory)) for cell, x, memory in zip(cells, inputs, memories)]
+    by_kernel = list(zip(*(cell._projections(x, length) for cell, x in zip(cells, inputs))))
+    projected = tuple(tf.concat([steps for steps, _ in each], axis=1) for each in by_kernel)
+    kernels = tuple(tf.stack([kernel for _, kernel in each]) for each in by_kernel)
+    results = cells[0]._scan(projected, kernels, tf.concat(list(memories), axis=0))
+    by_cell = zip(*(tf.split(steps, len(cells), axis=1) for steps in results))
+    return [Unrolled(_rows(outputs), _rows(after)) for outputs, after in by_cell]
 
 
 def _swap_order(rows: tf.Tensor, length: Length) -> tf.Tensor:
@@ -89,11 +107,12 @@ class LSTM(Cell):
         h = tf.tanh(c) * tf.sigmoid(read)
         return h, self.join_memory(c, h)
 
-    def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
-        hs, cs = lstm_scan(
-            *self._project(x, self.kernel, self.gate_bias(), length), *self.split_memory(memory)
-        )
-        return Unrolled(_rows(hs), _rows(self.join_memory(cs, hs)))
+    def _projections(self, x: tf.Tensor, length: Length) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        return [self._project(x, self.kernel, self.gate_bias(), length)]
+
+    def _scan(self, projected: Tensors, kernels: Tensors, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hs, cs = lstm_scan(*projected, *kernels, *self.split_memory(memory))
+        return hs, self.join_memory(cs, hs)
 
 
 def open_forget_gate(rng: np.random.Generator | None, shape: Shape) -> np.ndarray:
@@ -141,11 +160,15 @@ class GRU(Cell):
         h = candidate + keep * (memory - candidate)
         return h, h
 
-    def _scan(self, x: tf.Tensor, memory: tf.Tensor, length: Length) -> Unrolled:
-        gates, gate_kernel = self._project(x, self.gate_kernel, self.gate_bias, length)
-        candidate, candidate_kernel = self._project(x, self.candidate_kernel, self.candidate_bias, length)
-        hs = gru_scan(gates, candidate, gate_kernel, candidate_kernel, memory)
-        return Unrolled(_rows(hs), _rows(hs))
+    def _projections(self, x: tf.Tensor, length: Length) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        return [
+            self._project(x, self.gate_kernel, self.gate_bias, length),
+            self._project(x, self.candidate_kernel, self.candidate_bias, length),
+        ]
+
+    def _scan(self, projected: Tensors, kernels: Tensors, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hs = gru_scan(*projected, *kernels, memory)
+        return hs, hs
 
 
 def make_cell(

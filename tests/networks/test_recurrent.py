@@ -9,7 +9,7 @@ from mlagents_tf.engine.program import Program
 from mlagents_tf.engine.scans import _scan
 from mlagents_tf.engine.session import GraphSession
 from mlagents_tf.families.tensorflow import TensorFlowFamily
-from mlagents_tf.networks.recurrent import make_cell, memories_before, memory_after
+from mlagents_tf.networks.recurrent import make_cell, memories_before, memory_after, run_together
 from tests.evaluating import evaluate
 
 SEQUENCES, LENGTH, WIDTH = 3, 4, 2
@@ -60,6 +60,32 @@ def test_the_written_backward_pass_equals_automatic_differentiation(kind, size, 
     for name, expected in automatic.items():
         assert np.abs(expected).max() > 0.1
         np.testing.assert_allclose(written[name], expected, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
+def test_cells_that_share_a_loop_keep_their_own_weights_inputs_and_memories(kind):
+    rng, widths, size = np.random.default_rng(0), (2, 3, 4), 6
+    with (
+        closing(GraphSession(initializers=TensorFlowFamily.initializers)) as session,
+        session.graph.as_default(),
+    ):
+        cells = [make_cell(session.parameters.root / f"cell_{width}", kind, width, size) for width in widths]
+        weights = session.parameters.variables
+        session.write({name: rng.normal(0, 0.7, weight.shape) for name, weight in weights.items()})
+        xs = [tf.constant(rng.standard_normal((SEQUENCES * LENGTH, width), np.float32)) for width in widths]
+        memories = [tf.constant(rng.standard_normal((SEQUENCES, size), np.float32)) for _ in widths]
+
+        def with_slopes(unrolled):
+            joined = tf.concat([part for each in unrolled for part in each], axis=1)
+            loss = joined * np.linspace(-1, 1, joined.shape[1], dtype=np.float32)
+            return session.tf_session.run([joined, *tf.gradients(loss, [*xs, *memories, *weights.values()])])
+
+        together = with_slopes(run_together(cells, xs, memories, LENGTH))
+        apart = with_slopes([step_by_step(*each) for each in zip(cells, xs, memories)])
+
+    for actual, expected in zip(together, apart, strict=True):
+        assert np.abs(expected).max() > 0.01
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("sequences", "length"), [(1, 3), (2, 4), (3, 1)])

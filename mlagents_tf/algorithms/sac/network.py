@@ -15,7 +15,7 @@ from mlagents_tf.engine.inputs import Batch, memory_placeholder, placeholder
 from mlagents_tf.engine.parameters import Store
 from mlagents_tf.families.catalog import family_of
 from mlagents_tf.networks.body import Encoded, Encoder
-from mlagents_tf.networks.critics import Critic, Estimates
+from mlagents_tf.networks.critics import Critic, Estimates, estimate_together
 from mlagents_tf.networks.layers import join
 from mlagents_tf.networks.normalizer import Normalizer
 from mlagents_tf.networks.policy import POLICY
@@ -118,6 +118,11 @@ class SACPolicyNetwork(SACNetwork):
         encoders = dict.fromkeys(critic.encoder for critic in (self.value, *self.q_networks))
         return {encoder: encoder(batch) for encoder in encoders}
 
+    def _q_inputs(self, encodings: Encodings, continuous_action: tf.Tensor | None) -> list[Encoded]:
+        encoders = dict.fromkeys(q.encoder for q in self.q_networks)
+        inputs = {encoder: encodings[encoder].with_action(continuous_action) for encoder in encoders}
+        return [inputs[q.encoder] for q in self.q_networks]
+
     def q_values(
         self,
         encodings: Encodings,
@@ -126,11 +131,8 @@ class SACPolicyNetwork(SACNetwork):
         length: Length,
     ) -> list[Estimates]:
         """Of Q1 and Q2, each from its own [B, m] memory."""
-        encoders = dict.fromkeys(q.encoder for q in self.q_networks)
-        inputs = {encoder: encodings[encoder].beside(continuous_action) for encoder in encoders}
-        return [
-            q.from_encoded(inputs[q.encoder], memory, length) for q, memory in zip(self.q_networks, memories)
-        ]
+        inputs = self._q_inputs(encodings, continuous_action)
+        return estimate_together(self.q_networks, inputs, memories, length)
 
     def towers(
         self,
@@ -140,9 +142,8 @@ class SACPolicyNetwork(SACNetwork):
         length: Length,
     ) -> list[Estimates]:
         """The estimates of value, Q1 and Q2, from the [B, 3m] `memory`."""
-        value_memory, *q_memories = self.split_memory(memory)
-        qs = self.q_values(encoded, continuous_action, q_memories, length)
-        return [self.value.from_encoded(encoded[self.encoder], value_memory, length), *qs]
+        inputs = [encoded[self.encoder], *self._q_inputs(encoded, continuous_action)]
+        return estimate_together([self.value, *self.q_networks], inputs, self.split_memory(memory), length)
 
     def __call__(self, batch: Batch, memory: tf.Tensor | None, length: Length) -> Estimates:
         """The values, and the [N, 3m] memories of all three critics, from the [B, 3m] `memory`."""
