@@ -105,7 +105,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         """[m]. The PyTorch build's one critic memory, which all agents' trajectories take in turn (T2)."""
         if sequences.stores_critic_memory and not self.numerics.own_critic_memory:
             self._shared_memory = np.zeros(self.optimizer.m_size, np.float32)
-        self._has_compiled = False
+        self._has_compiled = self._has_observed = False
 
     @property
     def saves_replay_buffer(self) -> bool:
@@ -128,12 +128,19 @@ class Trainer(ABC, Generic[OwnOptimizer]):
             self.numerics.own_previous_action,
         )
 
+    def observe_early(self, trajectories: Trajectories) -> None:
+        """Update the normalisers now. The next `process` must be of these, and leaves that out."""
+        self.optimizer.observe(trajectories)
+        self._has_observed = True
+
     def process(self, trajectories: Trajectories) -> Evaluation:
         """Update the normalisers, evaluate values and rewards, and append to the buffer."""
         optimizer, carried, done = self.optimizer, self._carried, trajectories.done
         columns = {**trajectories.columns, "done": trajectories.at_last_rows(done)}
         trajectories = dataclasses.replace(trajectories, columns=columns)
-        optimizer.observe(trajectories)
+        if not self._has_observed:
+            optimizer.observe(trajectories)
+        self._has_observed = False
         slots = carried.admit(trajectories.agent_ids)
         estimates = self._estimate(trajectories, slots)
         evaluation = Evaluation(estimates, optimizer.signals.evaluate(trajectories))
@@ -202,7 +209,7 @@ class Trainer(ABC, Generic[OwnOptimizer]):
         self._carried.release(self._carried.ids(players))
 
     def keeps_policy(self, arrived: Sequence[Trajectories]) -> bool:
-        """True only if processing these, and then `update`, cannot change any action."""
+        """True only if, after `observe_early` of the first, `process` and `update` change no action."""
         return False
 
     def can_update_early(self, unfinished_steps: int) -> bool:

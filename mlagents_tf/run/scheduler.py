@@ -16,7 +16,8 @@ class Scheduler:
     A behavior learns once in a step, at one of three times:
 
     - immediate: before it acts. While the player simulates, it may run the next step's updates speculatively.
-    - deferred: after the actions are sent, where learning cannot change them. The results are the same.
+    - deferred: after the actions are sent, where only the normaliser, which goes first, could change them.
+      The results are the same.
     - overlapped: after the actions are sent, because `overlap_updates` lets the policy lag by a step.
 
     Where groups of builds take turns, call `take_turn` for each but the last. Learning waits for that one.
@@ -49,7 +50,7 @@ class Scheduler:
         for behavior in self._behaviors:
             if behavior.overlaps_updates:
                 self._overlapped.append(behavior)
-            elif may_defer and behavior.learner.keeps_policy():
+            elif may_defer and behavior.defer_learning():
                 self._deferred.append(behavior)
             else:
                 self._immediate.append(behavior)

@@ -152,8 +152,12 @@ def test_a_drawn_seed_is_recorded_and_another_gives_another_run(tmp_path):
 
 
 @pytest.mark.slow
-def test_learning_while_the_player_simulates_changes_nothing_under_legacy_numerics(tmp_path, monkeypatch):
-    overrides, answers, keeps_policy = (LEGACY, *LSTM, "max_steps=300"), [], PPOTrainer.keeps_policy
+@pytest.mark.parametrize("normalize", ["false", "true"])
+def test_learning_while_the_player_simulates_changes_nothing_under_legacy_numerics(
+    tmp_path, monkeypatch, normalize
+):
+    overrides = LEGACY, *LSTM, "max_steps=300", f"network_settings.normalize={normalize}"
+    answers, keeps_policy = [], PPOTrainer.keeps_policy
 
     def note_answer(trainer, arrived):
         answers.append((keeps_policy(trainer, arrived), bool(arrived)))

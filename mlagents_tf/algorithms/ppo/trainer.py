@@ -51,7 +51,7 @@ class PPOTrainer(Trainer[PPOOptimizer]):
         length = self.buffer.sequence_length
         most_rows = sum(int(each.lengths.sum()) + len(each.lengths) * (length - 1) for each in arrived)
         fits = len(self.buffer) + most_rows <= self._hyperparameters.buffer_size
-        return fits and not self.actor.spec.normalize
+        return fits and not (self.actor.spec.normalize and len(arrived) > 1)
 
     def update(self, unfinished_steps: int = 0) -> list[Columns]:
         buffer, optimizer = self.buffer, self.optimizer

@@ -72,6 +72,12 @@ class Behavior:
         self.learner.add(trajectories)
         return trajectories
 
+    def defer_learning(self) -> bool:
+        try:
+            return self.learner.defer()
+        except DivergedError as error:
+            raise self._diverged(error) from error
+
     def learn(self, players: int) -> None:
         try:
             self.learner.learn(players)

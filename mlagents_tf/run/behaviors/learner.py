@@ -45,9 +45,13 @@ class Learner:
     def add(self, trajectories: Trajectories) -> None:
         self._queue.append(trajectories)
 
-    def keeps_policy(self) -> bool:
-        """True only if the next `learn` cannot change any action."""
-        return self._keeps_policy(self._queue)
+    def defer(self) -> bool:
+        """True only if the next `learn` cannot change any action. The part that could is then done now."""
+        if not self._keeps_policy(self._queue):
+            return False
+        if self._queue and self._trains and not self.finished:
+            self.trainer.observe_early(self._queue[0])
+        return True
 
     def learn(self, players: int) -> None:
         """Process the queue, and run the updates that are due. `players` is how many have just stepped."""
