@@ -14,6 +14,7 @@ _GPU_WORK = 1e9
 _ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
 """Where the two break even, as `benchmarks/kernels.py` measures. Fixed, so that a seed has one result."""
 _MOST_THREADS = 8
+_THREADED_CAMERA_WORK = 5e6
 _THREADED_QUERY_WORK = 1e8
 """The other threads sleep between two steps of the scene, so it takes this much to pay for waking them."""
 _MOST_UPDATES_PER_CALL = 32
@@ -55,9 +56,11 @@ def choose_threads(
 ) -> Threads:
     """One below `threaded_work`, where waking a thread costs more than it saves."""
     batch_work, threads = work(spec, settings), min(core_count(), _MOST_THREADS)
-    # A cell's many small steps gain nothing from another thread.
-    shared_work = batch_work - settings.hyperparameters.batch_size * _cell_work(spec)
-    if shared_work < threaded_work or threads == 1:
+    if batch_work - settings.hyperparameters.batch_size * _cell_work(spec) < threaded_work:
+        # No op is worth sharing, but one network's cell or convolutions can run beside another's.
+        least_work = _THREADED_CAMERA_WORK if spec.behavior.cameras else threaded_work
+        threads = min(threads, 2 if batch_work >= least_work else 1)
+    if threads == 1:
         return Threads()
     least_rows = math.ceil(_THREADED_QUERY_WORK / batch_work * settings.hyperparameters.batch_size)
     has_one_encoder = getattr(settings.hyperparameters, "shared_critic", False)

@@ -19,8 +19,6 @@ _DEFAULTS = {
 _XLA_DEFAULTS = {
     # The newer code generator needs 0.7 MB for each of an update's hundreds of kernels, for no gain.
     "--xla_backend_extra_options": "xla_cpu_disable_new_fusion_emitters=1",
-    # Ordered for memory instead, a large update is as quick and needs a quarter less.
-    "--xla_cpu_enable_concurrency_optimized_scheduler": "false",
     "--xla_cpu_prefer_vector_width": "512",  # Where the processor has such registers. XLA stops at 256.
 }
 _ALLOCATIONS_PER_COLLECTION = 50_000

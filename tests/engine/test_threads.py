@@ -46,3 +46,19 @@ def test_two_camera_networks_share_the_cores(monkeypatch, shape, cores, shared, 
     spec = policy_spec(BehaviorSpec((SensorSpec(shape),), 2, ()), settings, squashed=False)
 
     assert placement.choose_threads(spec, settings, 2e7, on_onednn=len(shape) == 3)[:2] == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "memory", "batch_size", "expected"),
+    [((8,), True, 64, 1), ((8,), True, 256, 2), ((8,), True, 1024, 4), ((24, 24, 3), False, 64, 2)],
+)
+def test_cells_and_small_cameras_get_a_second_thread_before_an_op_is_worth_sharing(
+    monkeypatch, shape, memory, batch_size, expected
+):
+    monkeypatch.setattr(placement, "core_count", lambda: 4)
+    network = {"memory": {"memory_size": 128}} if memory else {}
+    section = {"hyperparameters": {"batch_size": batch_size}, "network_settings": network}
+    settings = config_from_mapping({"behaviors": {"A": section}}).for_behavior("A")
+    spec = policy_spec(BehaviorSpec((SensorSpec(shape),), 2, ()), settings, squashed=False)
+
+    assert placement.choose_threads(spec, settings, 2e7, on_onednn=False).per_op == expected
