@@ -15,6 +15,7 @@ _ONEDNN_WORK = {"simple": 6e7, "nature_cnn": 6e7, "resnet": 6e7, "match3": 5e8}
 """Where the two break even, as `benchmarks/kernels.py` measures. Fixed, so that a seed has one result."""
 _MOST_THREADS = 8
 _THREADED_CAMERA_WORK = 5e6
+"""Convolutions pay for a second thread sooner than dense layers do."""
 _THREADED_QUERY_WORK = 1e8
 """The other threads sleep between two steps of the scene, so it takes this much to pay for waking them."""
 _MOST_UPDATES_PER_CALL = 32
@@ -54,7 +55,7 @@ def _camera_work(spec: PolicySpec) -> float:
 def choose_threads(
     spec: PolicySpec, settings: BehaviorSettings, threaded_work: float, on_onednn: bool
 ) -> Threads:
-    """One below `threaded_work`, where waking a thread costs more than it saves."""
+    """One for a small update, where waking a thread costs more than it saves. See `Trainer.threaded_work`."""
     batch_work, threads = work(spec, settings), min(core_count(), _MOST_THREADS)
     if batch_work - settings.hyperparameters.batch_size * _cell_work(spec) < threaded_work:
         # No op is worth sharing, but one network's cell or convolutions can run beside another's.

@@ -4,7 +4,7 @@ Automatic differentiation of a loop accumulates the recurrent kernel's gradient 
 saves every intermediate. Here only the part that is truly sequential stays in the loop; the rest is a few
 large operations over all steps.
 
-A loop's cost is mostly that of starting its small operations, so G cells of one shape can share it. Their
+Each loop takes megabytes to trace and compile, so G cells of one shape can share one. It saves no time. Their
 kernels are stacked, and the B sequences are those of the first cell, then those of the next.
 """
 

@@ -11,7 +11,7 @@ from mlagents_tf.networks.normalizer import Normalizer
 from mlagents_tf.networks.recurrent import Cell, Length, Unrolled
 
 _WIDE = 100
-"""With fewer features, one product is as quick as two."""
+"""Fewer features are a small part of an update's work, so sharing their product could save little."""
 
 
 class Encoded(NamedTuple):

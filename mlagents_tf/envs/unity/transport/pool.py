@@ -20,7 +20,7 @@ _EXIT_SECONDS = 10.0
 """How long a player that was told to stop may take to write its files."""
 _LAST_PORT = 65535
 _BUILDS_FOR_TURNS = 4
-"""From so many on, each build is a group of its own, and never waits for another to be answered."""
+"""From so many on, builds take turns: each alone, until there are more builds than `_MOST_GROUPS`."""
 _MOST_GROUPS = 8
 """Each costs a call of the policy, and more builds than this keep the trainer busy in any case."""
 
